@@ -1,0 +1,57 @@
+# `make help` lists the targets. Each does the set-up that it needs.
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+BIN := .venv/bin
+
+.DEFAULT_GOAL := help
+.PHONY: help setup demo test test-install lint lint-python lint-hdl format docs clean distclean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+
+setup: .venv/installed ## Install Python packages in .venv and simulators in .tools
+	@$(BIN)/python scripts/simulators.py
+
+.venv/installed: requirements.txt pyproject.toml
+	@sh scripts/venv.sh
+	@touch $@
+
+demo: setup ## Catch a double VCRC in Verilog, then bring a good port to Active [SIM=verilator]
+	@$(BIN)/python tb/examples/fpga_case/demo.py $(SIM)
+
+test: setup ## Run the model's tests and the RTL benches [ARGS='-k ...'] [SEED=n] [WAVES=1]
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+test-install: .venv/installed ## Install from a wheel and from a git URL, and run the result
+	$(BIN)/pytest -n auto -m install
+
+lint: lint-python lint-hdl ## Run ruff, mypy and Verilator's lint
+
+lint-python: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+HDL := hdl/ib_pkg.sv $(wildcard hdl/*/*.sv) hdl/ib_endpoint.sv
+FAULTY := tb/examples/double_vcrc/double_vcrc_endpoint.sv
+
+lint-hdl: setup
+	@$(BIN)/python scripts/simulators.py --need verilator
+	@set -e; for options in -GDATA_W=32 -GDATA_W=64 -GPARTITION_CAP=1 -GPARTITION_CAP=70; do \
+	  echo "verilator --lint-only -Wall $$options"; \
+	  verilator --lint-only --quiet -Wall $$options --top-module ib_endpoint $(HDL); \
+	done
+	@verilator --lint-only --quiet -Wall --top-module double_vcrc_endpoint $(HDL) $(FAULTY)
+
+format: .venv/installed ## Format the Python
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+docs: .venv/installed ## Make docs/rules.md from the list of rules
+	$(BIN)/python -c 'from ibgold.report.rulebook import markdown; print(end=markdown())' > docs/rules.md
+
+clean: ## Remove simulation output
+	rm -rf build dist
+
+distclean: clean ## Remove .venv and .tools as well
+	rm -rf .venv .tools

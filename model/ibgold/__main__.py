@@ -1,0 +1,5 @@
+import sys
+
+from ibgold.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,102 @@
+"""Telling the bytes in a text from the words around them, line by line."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_COMMENT = re.compile(r"(#|//).*")
+_QUOTE = re.compile(r"^[\s>]+")
+_LABEL = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|^[A-Za-z][\w ]{0,30}[:=](?![0-9a-fA-F]{2}:)")
+# U+FFFD is what a no-break space from a legacy code page decodes to.
+_SEPARATOR = re.compile(r"[\s,;\ufffd\ufeff\u200b]+|(?<=[0-9a-fA-F]{2})[:-](?=[0-9a-fA-F]{2})")
+_HEX = re.compile(r"(?:0[xX])?([0-9a-fA-F][0-9a-fA-F_]*+)")
+_OFFSET = re.compile(r"(?:0x)?(0{4,16})(:?)\s+([0-9a-fA-F]{2,8})\s+[0-9a-fA-F]{2}")
+_ZEROS = r"\b(0+|zeroe?s?|0\W?s)\b"
+_ABRIDGED = re.compile(
+    rf"\b(rest|others?|remain\w*|else|all|then|followed)\b.{{0,40}}?{_ZEROS}"
+    rf"|{_ZEROS}.{{0,20}}?\b(end|follow|on|fill\w*|padd\w*)\b"
+    r"|^\W*(snip\w*|truncated|omitted|abridged|etc)\W*$"
+    r"|^[\s(\[]*(\.{3}|\u2026)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A line of bytes, of words, or of both. A blank line is a row with neither."""
+
+    line: int
+    data: bytes = b""
+    prose: bool = False  # the line is words alone
+    abridged: bool = False  # its words say that bytes are left out
+    has_offset: bool = False  # it starts as the first line of `xxd` or `hexdump` does
+
+
+def rows(text: str) -> Iterator[Row]:
+    """Raises ValueError for a line that looks like bytes but is not."""
+    for number, full_line in enumerate(text.splitlines(), start=1):
+        line = _QUOTE.sub("", full_line, count=1)
+        if _starts_with_offset(line):
+            yield Row(number, _bytes(["00"]), has_offset=True)
+            continue
+        code = _COMMENT.sub("", line)
+        tokens = [token for token in _SEPARATOR.split(_LABEL.sub(" ", code)) if token]
+        digits = [match[1].replace("_", "") for match in _leading_hex(tokens)]
+        _refuse_slips(number, tokens, digits)
+        rest = " ".join(tokens[len(digits) :])
+        remarks = [rest, *_LABEL.findall(code), line[len(code) :].lstrip("#/")]
+        abridged = any(_ABRIDGED.search(remark) for remark in remarks)
+        if _is_data(digits, rest, abridged):
+            yield Row(number, _bytes(digits), abridged=abridged)
+        else:
+            yield Row(number, prose=bool(line), abridged=abridged)
+
+
+def _starts_with_offset(line: str) -> bool:
+    match = _OFFSET.match(line)
+    return bool(match and (match[2] or len(match[1]) != len(match[3])))
+
+
+def _leading_hex(tokens: list[str]) -> Iterator[re.Match[str]]:
+    for token in tokens:
+        if not (match := _HEX.fullmatch(token)):
+            return
+        yield match
+
+
+def _is_data(digits: list[str], rest: str, abridged: bool) -> bool:
+    """Words may follow bytes, but "10 packets" and "a bad face" only start like bytes."""
+    if not digits or any(len(each) % 2 for each in digits):
+        return False
+    if not rest:
+        return True
+    total = sum(map(len, digits))
+    return total >= 8 and (abridged or len(digits) > 1 or total >= 32)
+
+
+def _refuse_slips(number: int, tokens: list[str], digits: list[str]) -> None:
+    """A mistyped word must not turn its line into prose, which would drop bytes unseen."""
+    if len(digits) == len(tokens) and not any(len(each) % 2 for each in digits):
+        return
+    words = [token for token in tokens if _is_mostly_hex(token)]
+    if sum(map(len, words)) < 8 or len(words) < len(tokens) - (len(tokens) > 3):
+        return
+    for position, token in enumerate(tokens, start=1):
+        match = _HEX.fullmatch(token)
+        shown = repr(token if len(token) <= 24 else token[:20] + "...")
+        if match and len(match[1].replace("_", "")) % 2:
+            raise ValueError(f"line {number}: {shown} has an odd number of hex digits")
+        if not match and (token in words or position < len(tokens)):
+            stray = re.sub(r"^0[xX]|[0-9a-fA-F_]", "", token)[:1] or "_"
+            raise ValueError(f"line {number}: {stray!r} in {shown} is not a hex digit")
+
+
+def _is_mostly_hex(token: str) -> bool:
+    if _HEX.fullmatch(token):
+        return True
+    strays = len(re.sub(r"^0[xX]|[0-9a-fA-F_]", "", token))
+    return len(token) >= 4 and 4 * strays <= len(token) and token.isalnum() and not token.isalpha()
+
+
+def _bytes(digits: list[str]) -> bytes:
+    return bytes.fromhex("".join(digits))

@@ -1,0 +1,60 @@
+"""Vector files for $readmemh: 32-bit words, each packet behind its length in bytes."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ibgold.check.finding import Record
+
+MAGIC = 0x49424756  # "IBGV"
+VERSION = 1
+
+_COMMENT = re.compile(r"//.*")
+_START = re.compile(rf"(?:\s|//.*)*+{MAGIC:08x}\s", re.IGNORECASE)
+
+
+def is_memh(text: str) -> bool:
+    return _START.match(text) is not None
+
+
+def write_memh(entries: Sequence[tuple[str, bytes]]) -> bytes:
+    """Each entry is a title and a packet. An empty packet stands for no reply."""
+    lines = [
+        "// ibgold vectors. A packet's first byte is in bits 31:24 of its first word.",
+        f"{MAGIC:08x} // magic",
+        f"{VERSION:08x} // format version",
+        f"{len(entries):08x} // entries",
+    ]
+    for number, (title, packet) in enumerate(entries, start=1):
+        lines += [f"// {number}: {title}", f"{len(packet):08x} // {len(packet)} bytes"]
+        words = packet + bytes(-len(packet) % 4)
+        lines += [words[at : at + 32].hex(" ", -4) for at in range(0, len(words), 32)]
+    return "\n".join([*lines, ""]).encode()
+
+
+def read_memh(text: str, file: str) -> Iterator[Record]:
+    """Packets keep their entry's number, so a reply has its request's. Raises ValueError."""
+    words = _words(text)
+
+    def take() -> tuple[int, int]:
+        if (word := next(words, None)) is None:
+            raise ValueError("the vector file ends before its last entry")
+        return word
+
+    (_, _), (_, version), (_, count) = take(), take(), take()
+    if version != VERSION:
+        raise ValueError(f"vector format {version} is not one that this ibgold knows; upgrade it")
+    for number in range(1, count + 1):
+        line, size = take()
+        data = b"".join(take()[1].to_bytes(4) for _ in range(0, size, 4))
+        if size:
+            yield Record(data[:size], file, number, line)
+    if surplus := next(words, None):
+        raise ValueError(f"line {surplus[0]}: words follow the last of the {count} entries")
+
+
+def _words(text: str) -> Iterator[tuple[int, int]]:
+    for number, line in enumerate(text.splitlines(), start=1):
+        for word in _COMMENT.sub("", line).split():
+            if not re.fullmatch(r"[0-9a-fA-F]{1,8}", word):
+                raise ValueError(f"line {number}: {word[:20]!r} is not a 32-bit word in hex")
+            yield number, int(word, 16)

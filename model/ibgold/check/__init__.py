@@ -1,0 +1,1 @@
+"""Rules, findings and the diagnosis of known mistakes."""

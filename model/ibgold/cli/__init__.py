@@ -1,0 +1,1 @@
+"""The ibgold command: one thin module for each subcommand."""

@@ -1,0 +1,1 @@
+"""ibgold.toml: what a device is, and how to reach its RTL."""

@@ -1,0 +1,42 @@
+"""The [device] table: who an endpoint says it is."""
+
+from dataclasses import dataclass
+
+_DESCRIPTION_SIZE = 64
+# OpenSM ignores a node with a zero GUID, and logs an error for one with no P_Key.
+_RANGES = {
+    "node_guid": range(1, 1 << 64),
+    "port_guid": range(1, 1 << 64),
+    "system_image_guid": range(1 << 64),
+    "vendor_id": range(1 << 24),
+    "device_id": range(1 << 16),
+    "revision": range(1 << 32),
+    "partition_cap": range(1, 1 << 16),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Device:
+    """The identity in NodeInfo and NodeDescription. The defaults are those of the reference RTL.
+
+    The default GUID and vendor are locally administered, so they belong to no real vendor.
+    """
+
+    node_guid: int = 0x0200_0000_0000_0001
+    port_guid: int | None = None  # None: the same as node_guid
+    system_image_guid: int = 0
+    vendor_id: int = 0x020000
+    device_id: int = 0
+    revision: int = 0
+    partition_cap: int = 8
+    description: str = "ibgold endpoint"
+
+    def __post_init__(self) -> None:
+        for name, allowed in _RANGES.items():
+            value = getattr(self, name)
+            if value is not None and not allowed.start <= value < allowed.stop:
+                raise ValueError(
+                    f"{name} must be from {allowed.start} to {allowed.stop - 1:#x}, not {value:#x}"
+                )
+        if (size := len(self.description.encode())) > _DESCRIPTION_SIZE:
+            raise ValueError(f"description takes {size} bytes as UTF-8; {_DESCRIPTION_SIZE} fit")

@@ -1,0 +1,51 @@
+"""The [dut] table: a device's RTL and its ports."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clock:
+    signal: str = "clk"
+    mhz: float = 125
+
+    def __post_init__(self) -> None:
+        if not self.mhz > 0:
+            raise ValueError(f"mhz must be above 0, not {self.mhz}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reset:
+    signal: str = "rst"
+    active: Literal["high", "low"] = "high"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stream:
+    """One direction of the cable. `prefix` stands for the AXI4-Stream names."""
+
+    prefix: str | None = None
+    data: str | None = None
+    valid: str | None = None
+    first: str | None = None
+    last: str | None = None
+    keep: str | None = None
+    count: str | None = None
+    ready: str | None = None
+    link_packet: str | None = None
+    bad: str | None = None
+    k: str | None = None
+    lanes: int = 1
+    first_byte: Literal["lsb", "msb"] = "lsb"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dut:
+    top: str | None = None
+    sources: tuple[str, ...] = ()
+    parameters: dict[str, int | str] = field(default_factory=dict)
+    clock: Clock = Clock()
+    reset: Reset = Reset()
+    tie: dict[str, int] = field(default_factory=dict)
+    rx: Stream = Stream()
+    tx: Stream = Stream()

@@ -1,0 +1,139 @@
+"""Reading ibgold.toml."""
+
+import dataclasses
+import difflib
+import glob
+import json
+import os
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ibgold.config.device import Device
+from ibgold.config.dut import Dut
+from ibgold.errors import InputError
+from ibgold.text import read_text
+
+MAX_SIZE = 1 << 20
+_GUID = re.compile(r"(?:0x)?([0-9a-f]{1,16})", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Tables:
+    device: Device = Device()
+    dut: Dut = Dut()
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    device: Device
+    stated: dict[str, int | str]  # the keys of [device] that the file gives
+    dut: Dut
+
+    def sources(self) -> list[Path]:
+        """The files that [dut] names, in its order and once each."""
+        found: dict[Path, None] = {}
+        for pattern in self.dut.sources:
+            matches = sorted(glob.glob(pattern, root_dir=self.path.parent, recursive=True))
+            if not matches:
+                raise InputError(f"{self.path}: dut.sources: no file matches {pattern!r}")
+            found |= dict.fromkeys((self.path.parent / match).resolve() for match in matches)
+        return list(found)
+
+
+def load_device(path: str | os.PathLike[str]) -> Device:
+    """The [device] table of an ibgold.toml. Raises InputError."""
+    return load_config(Path(path)).device
+
+
+def load_config(path: Path) -> Config:
+    try:
+        with path.open("rb") as file:
+            raw = tomllib.loads(read_text(file, MAX_SIZE, errors="strict"))
+        _reject_unknown_keys(raw, _Tables, "")
+        _parse_numbers(raw.get("device"))
+        tables = _validate(raw)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise InputError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: values are nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    stated = {key: getattr(tables.device, key) for key in raw.get("device", {})}
+    return Config(path, tables.device, stated, tables.dut)
+
+
+def _keys(schema: type, prefix: str) -> list[str]:
+    """The dotted name of every key at or below a table, nearest first."""
+    fields = dataclasses.fields(schema)
+    keys = [prefix + field.name for field in fields]
+    for field in fields:
+        if isinstance(field.type, type) and dataclasses.is_dataclass(field.type):
+            keys += _keys(field.type, f"{prefix}{field.name}.")
+    return keys
+
+
+def _reject_unknown_keys(raw: dict[str, Any], schema: type, prefix: str) -> None:
+    known = {field.name: field.type for field in dataclasses.fields(schema)}
+    for key, value in raw.items():
+        if key not in known:
+            raise ValueError(f"unknown key {prefix + key!r}; {_suggest(key, list(known), prefix)}")
+        kind = known[key]
+        if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
+            _reject_unknown_keys(value, kind, f"{prefix}{key}.")
+
+
+def _suggest(key: str, siblings: list[str], prefix: str) -> str:
+    for elsewhere in _keys(_Tables, ""):
+        table, _, name = elsewhere.rpartition(".")
+        if name == key:
+            return f"it belongs under [{table}]" if table else f"write it as [{key}]"
+    if near := difflib.get_close_matches(key.lower(), siblings, n=1):
+        return f"did you mean {prefix + near[0]!r}?"
+    return f"the keys here are {', '.join(siblings)}"
+
+
+def _parse_numbers(device: object) -> None:
+    """Numbers may be quoted: GUIDs as the tools print them, the rest as TOML spells them."""
+    if not isinstance(device, dict):
+        return
+    for key, value in device.items():
+        if key == "description" or not isinstance(value, str):
+            continue
+        if key.endswith("_guid"):
+            digits = _GUID.fullmatch(re.sub(r"[:_\s-]", "", value))
+            # Without 0x, only the full 16 digits show that a string is hexadecimal.
+            if not digits or (len(digits[1]) < 16 and digits[0] == digits[1]):
+                raise ValueError(
+                    f"device.{key}: {value!r} is not a GUID such as "
+                    "'0x0002c90300001234' or '0002:c903:0000:1234'"
+                )
+            device[key] = int(digits[1], 16)
+        else:
+            try:
+                device[key] = int(value, 0)
+            except ValueError:
+                raise ValueError(f"device.{key}: {value!r} is not a number") from None
+
+
+def _validate(raw: dict[str, Any]) -> _Tables:
+    from pydantic import TypeAdapter, ValidationError  # slow to import, and often not needed
+
+    try:
+        # As JSON, strict mode takes tables for dataclasses yet refuses `true` for a number.
+        return TypeAdapter(_Tables).validate_json(json.dumps(raw, default=str), strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(str(part) for part in first["loc"])
+        if first["type"] == "value_error":
+            raise ValueError(f"{where}.{first['ctx']['error']}") from None
+        wanted = first["msg"].replace("Input should", "should").replace("an object", "a table")
+        raise ValueError(f"{where} {wanted}, not {json.dumps(first['input'])[:60]}") from None

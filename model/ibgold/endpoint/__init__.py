@@ -1,0 +1,1 @@
+"""The device: receive checks, port state and the Subnet Management Agent."""

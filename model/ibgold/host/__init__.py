@@ -1,0 +1,1 @@
+"""The other end of the cable: a subnet manager's port."""

@@ -1,0 +1,1 @@
+"""Management datagrams and the attributes they carry."""

@@ -1,0 +1,126 @@
+"""The management datagram (MAD), and its two subnet management forms (SMPs)."""
+
+from enum import IntEnum
+
+from ibgold.wire.headers import PERMISSIVE_LID, show_lid
+from ibgold.wire.layout import Layout, named, octets, titles, uint
+
+MAD_SIZE = 256
+BASE_VERSION = 1
+SMP_CLASS_VERSION = 1
+MAX_HOP_COUNT = 63
+RESPONSE_BIT = 0x80
+
+
+class MgmtClass(IntEnum):
+    SUBN_LID_ROUTED = 0x01
+    SUBN_ADM = 0x03
+    PERF = 0x04
+    COM_MGT = 0x07
+    SUBN_DIRECTED_ROUTE = 0x81
+
+
+class Method(IntEnum):
+    """GetResp answers a Set too."""
+
+    GET = 0x01
+    SET = 0x02
+    SEND = 0x03
+    TRAP = 0x05
+    REPORT = 0x06
+    TRAP_REPRESS = 0x07
+    GET_RESP = 0x81
+    REPORT_RESP = 0x86
+
+
+class Status(IntEnum):
+    OK = 0x0000
+    BUSY = 0x0001
+    REDIRECT = 0x0002
+    BAD_VERSION = 0x0004
+    UNSUPPORTED_METHOD = 0x0008
+    UNSUPPORTED_ATTRIBUTE = 0x000C
+    INVALID_FIELD = 0x001C
+
+
+METHOD_NAMES = titles(Method)
+CLASS_NAMES = titles(MgmtClass) | {MgmtClass.SUBN_LID_ROUTED: "SubnLIDRouted"}
+SMP_ATTRIBUTE_NAMES = {
+    0x0002: "Notice",
+    0x0010: "NodeDescription",
+    0x0011: "NodeInfo",
+    0x0012: "SwitchInfo",
+    0x0014: "GUIDInfo",
+    0x0015: "PortInfo",
+    0x0016: "P_KeyTable",
+    0x0017: "SLtoVLMappingTable",
+    0x0018: "VLArbitrationTable",
+    0x0020: "SMInfo",
+    0x0031: "LedInfo",
+}
+show_status = named(
+    {
+        Status.BUSY: "busy",
+        Status.REDIRECT: "redirect",
+        Status.BAD_VERSION: "unsupported version",
+        Status.UNSUPPORTED_METHOD: "unsupported method",
+        Status.UNSUPPORTED_ATTRIBUTE: "unsupported method and attribute",
+        Status.INVALID_FIELD: "invalid field or modifier",
+    },
+    "0x{:04X}",
+)
+
+
+def _show_path(path: bytes) -> str:
+    return ",".join(str(port) for port in path.rstrip(b"\0") or b"\0")
+
+
+class MadHeader(Layout, size=24):
+    """What every class shares. Only directed-route SMPs use the class-specific bytes 6 and 7."""
+
+    base_version: int = uint("BaseVersion", 0, 8, default=BASE_VERSION)
+    mgmt_class: int = uint("MgmtClass", 8, 8, named(CLASS_NAMES, "0x{:02X}"))
+    class_version: int = uint("ClassVersion", 16, 8, default=1)
+    method: int = uint("Method", 24, 8, named(METHOD_NAMES, "0x{:02X}"), default=Method.GET)
+    status: int = uint("Status", 32, 16, show_status)
+    tid: int = uint("TransactionID", 64, 64)
+    attribute_id: int = uint("AttributeID", 128, 16)
+    attribute_modifier: int = uint("AttributeModifier", 160, 32)
+
+
+def _with_default(layout: type[Layout], name: str, default: int) -> int:
+    field = layout.FIELDS[name]
+    declared: int = uint(field.label, field.offset, field.width, field.show, default=default)
+    return declared
+
+
+class MAD(MadHeader, size=MAD_SIZE):
+    """A MAD of a class whose data ibgold does not decode."""
+
+    data: bytes = octets("Data", 192, 1856)
+
+
+class SMP(MadHeader, size=MAD_SIZE):
+    """A LID-routed SMP, and the base of a directed-route one."""
+
+    mgmt_class: int = _with_default(MadHeader, "mgmt_class", MgmtClass.SUBN_LID_ROUTED)
+    attribute_id: int = uint("AttributeID", 128, 16, named(SMP_ATTRIBUTE_NAMES, "0x{:04X}"))
+    m_key: int = uint("M_Key", 192, 64)
+    data: bytes = octets("Data", 512, 512)
+
+
+class DirectedSMP(SMP, size=MAD_SIZE, title="SMP"):
+    """A directed-route SMP. Entry 0 of each path is unused.
+
+    On the k-th link from the subnet manager HopPointer is k, in both directions.
+    """
+
+    mgmt_class: int = _with_default(MadHeader, "mgmt_class", MgmtClass.SUBN_DIRECTED_ROUTE)
+    direction: int = uint("D", 32, 1, named({0: "outbound", 1: "returning"}))
+    status: int = uint("Status", 33, 15, show_status)
+    hop_pointer: int = uint("HopPointer", 48, 8)
+    hop_count: int = uint("HopCount", 56, 8)
+    dr_slid: int = uint("DrSLID", 256, 16, show_lid, default=PERMISSIVE_LID)
+    dr_dlid: int = uint("DrDLID", 272, 16, show_lid, default=PERMISSIVE_LID)
+    initial_path: bytes = octets("InitialPath", 1024, 512, _show_path)
+    return_path: bytes = octets("ReturnPath", 1536, 512, _show_path)

@@ -1,0 +1,81 @@
+"""A data packet that also knows the MAD inside it."""
+
+from functools import cached_property
+from typing import TypeVar
+
+from ibgold.mad.attributes import ATTRIBUTES, Attribute
+from ibgold.mad.datagram import (
+    CLASS_NAMES,
+    MAD,
+    MAD_SIZE,
+    METHOD_NAMES,
+    SMP,
+    SMP_ATTRIBUTE_NAMES,
+    DirectedSMP,
+    MadHeader,
+    Method,
+    MgmtClass,
+)
+from ibgold.wire.data_packet import DataPacket
+from ibgold.wire.headers import BTH, UD_SEND_ONLY
+from ibgold.wire.layout import Layout
+
+A = TypeVar("A", bound=Attribute)
+
+SMI_QP = 0
+GSI_QP = 1
+_SMP_FORMS: dict[int, type[MAD | SMP]] = {
+    MgmtClass.SUBN_LID_ROUTED: SMP,
+    MgmtClass.SUBN_DIRECTED_ROUTE: DirectedSMP,
+}
+
+
+class Packet(DataPacket):
+    """An InfiniBand data packet, LRH to VCRC: any bytes, with views of what they hold."""
+
+    @cached_property
+    def mad(self) -> MAD | SMP | None:
+        """The MAD, if this is a UD Send of 256 bytes to QP0 or QP1."""
+        bth, payload = self.bth, self.payload
+        if not bth or bth.opcode != UD_SEND_ONLY or bth.dest_qp not in (SMI_QP, GSI_QP):
+            return None
+        if len(payload) != MAD_SIZE:
+            return None
+        return _SMP_FORMS.get(MadHeader.FIELDS["mgmt_class"].read(payload), MAD).unpack(payload)
+
+    @property
+    def smp(self) -> SMP | None:
+        """The MAD, if it is of a subnet management class."""
+        return self.mad if isinstance(self.mad, SMP) else None
+
+    def attribute(self, kind: type[A]) -> A:
+        """The attribute that this SMP carries, as in ``reply.attribute(NodeInfo).node_guid``."""
+        if not self.smp or self.smp.attribute_id != kind.ID:
+            raise ValueError(f"{self} carries no {kind.TITLE}")
+        return kind.unpack(self.smp.data)
+
+    def __str__(self) -> str:
+        if mad := self.mad:
+            method = METHOD_NAMES.get(mad.method, f"Method 0x{mad.method:02X}")
+            attribute = f"0x{mad.attribute_id:04X}"
+            if self.smp:
+                return f"{method}({SMP_ATTRIBUTE_NAMES.get(mad.attribute_id, attribute)})"
+            mgmt_class = CLASS_NAMES.get(mad.mgmt_class, f"Class 0x{mad.mgmt_class:02X}")
+            return f"{mgmt_class} {method}({attribute})"
+        if self.bth:
+            opcode = BTH.FIELDS["opcode"].text(self.bth.opcode)
+            return f"OpCode {opcode} to QP 0x{self.bth.dest_qp:06X}"
+        return "packet with no BTH" if self.lrh else "fragment"
+
+    def __repr__(self) -> str:
+        return f"<Packet {self}, {len(self)} bytes>"
+
+    def _layers(self) -> list[tuple[int, Layout]]:
+        layers = super()._layers()
+        if self.mad:
+            layers.append((self._payload_at, self.mad))
+        # The data of a Get means nothing.
+        if (smp := self.smp) and smp.method != Method.GET and smp.attribute_id in ATTRIBUTES:
+            at = self._payload_at + SMP.FIELDS["data"].span.start
+            layers.append((at, ATTRIBUTES[smp.attribute_id].unpack(smp.data)))
+        return layers

@@ -1,0 +1,1 @@
+"""Findings and packets, for people and for programs."""

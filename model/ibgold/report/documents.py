@@ -1,0 +1,67 @@
+"""The JSON that --json prints. Keys may be added within a version, never removed."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ibgold.check.checker import Checker
+from ibgold.check.finding import Record
+from ibgold.report.fields import fields_of
+from ibgold.report.words import sender, summary
+from ibgold.wire.dissect import Placed
+
+VERSION = 1
+
+
+def check_document(checker: Checker) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        "packets": checker.packets,
+        "not_checked": [
+            {**_where(record), "rules": rules, "reason": reason}
+            for record, rules, reason in checker.not_checked
+        ],
+        "findings": [
+            {
+                "rule": finding.rule,
+                "severity": finding.severity,
+                **_where(record),
+                "sender": sender(record),
+                "offset": finding.offset,
+                "expected": finding.expected,
+                "actual": finding.actual,
+                "message": finding.message,
+                "cause": finding.cause,
+            }
+            for record, finding in checker.findings
+        ],
+    }
+
+
+def decode_document(checker: Checker, records: Iterable[Record]) -> dict[str, Any]:
+    """The document of `check`, and each packet's fields."""
+    decoded = [
+        {
+            **_where(record),
+            "summary": summary(record),
+            "bytes": record.data[: record.abridged_at].hex(),
+            "fields": [_field(placed, record.data) for placed in fields_of(record)],
+        }
+        for record in records
+    ]
+    return check_document(checker) | {"decoded": decoded}
+
+
+def _where(record: Record) -> dict[str, Any]:
+    return {"file": record.file, "packet": record.number, "line": record.line}
+
+
+def _field(placed: Placed, data: bytes) -> dict[str, Any]:
+    field = placed.field
+    return {
+        "name": placed.label,
+        "bit_offset": field.offset,
+        "bit_width": field.width,
+        # In hex, since many JSON readers would round a GUID.
+        "value": f"{field.to_bits(field.read(data)):0{(field.width + 3) // 4}x}",
+        "text": placed.text(data),
+    }

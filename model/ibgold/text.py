@@ -1,0 +1,12 @@
+"""Users' files, as text."""
+
+import json
+from typing import BinaryIO
+
+
+def read_text(file: BinaryIO, limit: int, *, errors: str, start: bytes = b"") -> str:
+    """The rest of `file`, behind the bytes `start` that were already read from it."""
+    data = start + file.read(limit + 1 - len(start))
+    if len(data) > limit:
+        raise ValueError(f"larger than the limit of {limit >> 20} MiB for this kind of file")
+    return data.decode(json.detect_encoding(data), errors)

@@ -1,0 +1,1 @@
+"""Headers, CRCs, data packets and link packets."""

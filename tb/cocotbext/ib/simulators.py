@@ -1,0 +1,45 @@
+"""Which simulators on PATH are fit to use."""
+
+import re
+import shutil
+import subprocess
+from typing import NamedTuple
+
+
+class Simulator(NamedTuple):
+    program: str
+    oldest: str
+    build_tools: tuple[str, ...] = ()
+
+
+SIMULATORS = {
+    "icarus": Simulator("iverilog", "11.0"),
+    "verilator": Simulator("verilator", "5.036", ("g++", "make")),  # cocotb's own minimum
+}
+
+
+def version(name: str) -> str | None:
+    program = shutil.which(SIMULATORS[name].program)
+    if not program:
+        return None
+    output = subprocess.run([program, "-V"], capture_output=True, text=True, check=False).stdout
+    match = re.search(r"\d+\.\d+", output)
+    return match[0] if match else None
+
+
+def why_unusable(name: str, *, to_build: bool = True) -> str | None:
+    if name not in SIMULATORS:
+        return f"the simulator must be {' or '.join(SIMULATORS)}, not {name!r}"
+    program, oldest, build_tools = SIMULATORS[name]
+    found = version(name)
+    if not found:
+        return f"no working {program} is on PATH"
+    if _numbers(found) < _numbers(oldest):
+        return f"the {program} on PATH is {found}, and {oldest} or later is needed"
+    if to_build and (missing := [tool for tool in build_tools if not shutil.which(tool)]):
+        return f"{program} needs {' and '.join(missing)} (sudo apt install {' '.join(missing)})"
+    return None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
