@@ -1,0 +1,77 @@
+// Appends one CRC to each packet of whole 32-bit words. Only ib_framer uses it.
+//
+// The CRC shares the last beat where that has room, and takes a beat of its own where not.
+module ib_crc_append #(
+    parameter int          DATA_W = 64,
+    parameter int          CRC_W  = 32,
+    parameter logic [31:0] POLY   = ib_pkg::ICRC_POLY
+) (
+    input logic clk,
+    input logic rst,
+
+    input  logic [  DATA_W-1:0] s_tdata,
+    input  logic [  DATA_W-1:0] s_covered,  // s_tdata, as the CRC should see it
+    input  logic [DATA_W/8-1:0] s_tkeep,
+    input  logic                s_tvalid,
+    output logic                s_tready,
+    input  logic                s_tlast,
+
+    output logic [  DATA_W-1:0] m_tdata,
+    output logic [DATA_W/8-1:0] m_tkeep,
+    output logic                m_tvalid,
+    input  logic                m_tready,
+    output logic                m_tlast
+);
+
+  localparam int KEEP_W = DATA_W / 8;
+  localparam logic [3:0] CRC_KEEP = 4'((1 << CRC_W / 8) - 1);
+
+  logic [CRC_W-1:0] state_q, after_beat, after_word, crc_q;
+  logic [DATA_W-1:0] data_q;
+  logic half;
+  logic shares_q;  // the beat on the output ends in the CRC
+  logic owes_q;    // the beat on the output is the packet's last, and has no room
+  logic alone_q;   // the beat on the output is the CRC
+
+  assign half = DATA_W == 64 && s_tlast && !s_tkeep[KEEP_W-1];
+
+  ib_crc #(.CRC_W(CRC_W), .POLY(POLY), .DATA_W(DATA_W)) u_beat (
+      .state(state_q), .data(s_covered), .next(after_beat)
+  );
+  if (DATA_W == 64) begin : g_half
+    ib_crc #(.CRC_W(CRC_W), .POLY(POLY), .DATA_W(32)) u_word (
+        .state(state_q), .data(s_covered[31:0]), .next(after_word)
+    );
+  end else begin : g_whole
+    assign after_word = after_beat;
+  end
+
+  assign s_tready = !owes_q && (m_tready || !m_tvalid);
+
+  always_ff @(posedge clk) begin
+    if (s_tready) begin
+      data_q   <= s_tdata;
+      crc_q    <= ~(half ? after_word : after_beat);
+      m_tvalid <= s_tvalid;
+      shares_q <= s_tvalid && half;
+      owes_q   <= s_tvalid && s_tlast && !half;
+      alone_q  <= 1'b0;
+      if (s_tvalid) state_q <= s_tlast ? '1 : after_beat;
+    end else if (m_tready) begin
+      owes_q  <= 1'b0;
+      alone_q <= 1'b1;
+    end
+    if (rst) begin
+      state_q <= '1;
+      {m_tvalid, shares_q, owes_q, alone_q} <= '0;
+    end
+  end
+
+  assign m_tlast = shares_q || alone_q;
+  assign m_tdata = alone_q ? DATA_W'(crc_q) : shares_q ? DATA_W'({crc_q, data_q[31:0]}) : data_q;
+  assign m_tkeep = alone_q ? KEEP_W'(CRC_KEEP) : shares_q ? KEEP_W'({CRC_KEEP, 4'hF}) : '1;
+
+  logic unused_keep;
+  assign unused_keep = ^s_tkeep;
+
+endmodule

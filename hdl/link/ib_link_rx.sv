@@ -1,0 +1,186 @@
+// The link layer's receive checks. Takes a beat on every clock, with no gap between packets.
+//
+// Packets pass through unchanged, and the verdict comes with the last beat: m_smp, or a clock
+// later exactly one of the stat_ pulses.
+//
+//   stage 1  counts beats and picks out the LRH
+//   stage 2  masks the data for each CRC; judges size and address
+//   stage 3  CRC registers
+//   stage 4  CRC verdicts
+//   stage 5  the output, with the first check that failed
+module ib_link_rx #(
+    parameter int DATA_W = 64
+) (
+    input logic clk,
+    input logic rst,
+
+    // From the cable, LRH to VCRC
+    input logic [  DATA_W-1:0] s_tdata,
+    input logic [DATA_W/8-1:0] s_tkeep,
+    input logic                s_tvalid,
+    input logic                s_tlast,
+
+    input logic [ 3:0] port_state,
+    input logic [15:0] lid,
+    input logic [ 2:0] lmc,
+
+    output logic [DATA_W-1:0] m_data,
+    output logic              m_valid,
+    output logic              m_last,
+    output logic              m_smp,   // the packet that ends here passed, and is on VL15
+
+    output logic stat_rx_data,
+    output logic stat_drop_link_down,
+    output logic stat_drop_vcrc,
+    output logic stat_drop_icrc,
+    output logic stat_drop_lver,
+    output logic stat_drop_length,
+    output logic stat_drop_dlid,
+    output logic stat_drop_vl,
+    output logic stat_drop_vl15_lnh
+);
+
+  localparam int KEEP_W = DATA_W / 8;
+  localparam logic [10:0] MAX_PKT_LEN = 11'((4096 + 124) / 4);
+
+  logic [DATA_W-1:0] data1, data2, data3, data4;
+  logic [4:1] valid, last;
+
+  always_ff @(posedge clk) begin
+    {data1, data2, data3, data4, m_data} <= {s_tdata, data1, data2, data3, data4};
+    {m_valid, valid} <= rst ? '0 : {valid, s_tvalid};
+    {m_last, last}   <= rst ? '0 : {last, s_tvalid && s_tlast};
+  end
+
+  // Stage 1. A sound packet ends two bytes into a word, so its last beat has 2 bytes or 6.
+
+  logic [11:0] beat1;  // stops at 2048, past any PktLen
+  logic [ 4:0] head_beat1;
+  logic odd1, ragged1;
+
+  always_ff @(posedge clk) begin
+    odd1    <= DATA_W == 64 && s_tkeep == KEEP_W'(6'h3F);
+    ragged1 <= s_tkeep != KEEP_W'(2'h3) && !(DATA_W == 64 && s_tkeep == KEEP_W'(6'h3F));
+    if (valid[1] && !beat1[11]) beat1 <= beat1 + 1'b1;
+    if (valid[1] && !(&head_beat1)) head_beat1 <= head_beat1 + 1'b1;
+    if (rst || last[1]) {beat1, head_beat1} <= '0;
+  end
+
+  logic [3:0] vl, lver;
+  logic [1:0] lnh;
+  logic [15:0] dlid;
+  logic [10:0] pkt_len;
+
+  `define IB_LRH_PORTS .clk, .valid(valid[1]), .head_beat(head_beat1), .data(data1)
+  ib_field #(DATA_W,  0,  4) u_vl      (`IB_LRH_PORTS, .field(vl));
+  ib_field #(DATA_W,  4,  4) u_lver    (`IB_LRH_PORTS, .field(lver));
+  ib_field #(DATA_W, 14,  2) u_lnh     (`IB_LRH_PORTS, .field(lnh));
+  ib_field #(DATA_W, 16, 16) u_dlid    (`IB_LRH_PORTS, .field(dlid));
+  ib_field #(DATA_W, 37, 11) u_pkt_len (`IB_LRH_PORTS, .field(pkt_len));
+  `undef IB_LRH_PORTS
+
+  // Stage 2. In the last beat, the VCRC keeps its own two bytes and the ICRC only whole words.
+
+  logic [DATA_W-1:0] mask1, for_vcrc2, for_icrc2, vcrc_bits1, icrc_bits1;
+  logic [12:0] words2;  // whole 32-bit words in the packet
+  logic odd2, ragged2, our_lid2;
+
+  ib_icrc_mask #(.DATA_W(DATA_W)) u_mask (
+      .clk, .rst, .step(valid[1]), .last(last[1]), .lnh(data1[9:8]), .mask(mask1)
+  );
+
+  assign vcrc_bits1 = !last[1] ? '1 : odd1 ? DATA_W'({48{1'b1}}) : DATA_W'({16{1'b1}});
+  assign icrc_bits1 = !last[1] ? '1 : odd1 ? DATA_W'({32{1'b1}}) : '0;
+
+  always_ff @(posedge clk) begin
+    for_vcrc2 <= data1 & vcrc_bits1;
+    for_icrc2 <= (data1 | mask1) & icrc_bits1;
+    words2    <= DATA_W == 64 ? {beat1, odd1} : {1'b0, beat1};
+    odd2      <= odd1;
+    ragged2   <= ragged1;
+    our_lid2  <= ((dlid ^ lid) & (16'hFFFF << lmc)) == '0 && lid != '0 && dlid != '0;
+  end
+
+  // Stages 3 and 4. The LRH fields are still this packet's while its last beat is in stage 2.
+
+  typedef struct packed {
+    logic shapeless;  // a size that no packet can have, which leaves no place for the CRCs
+    logic has_icrc;
+    logic lver;
+    logic length;
+    logic dlid;
+    logic vl;
+    logic vl15_lnh;
+    logic management;
+  } checks_t;
+
+  checks_t checks3, checks4;
+  logic management, multicast, permissive, too_short, data_vl_open;
+
+  assign management = vl == ib_pkg::MANAGEMENT_VL;
+  assign permissive = dlid == ib_pkg::PERMISSIVE_LID;
+  assign multicast = &dlid[15:14] && !permissive;
+  assign data_vl_open = vl == '0 && port_state >= ib_pkg::PORT_ARMED;
+  assign too_short = words2 < 13'd5
+      || (lnh == ib_pkg::LNH_LOCAL && words2 < 13'd6)
+      || (lnh == ib_pkg::LNH_GLOBAL && words2 < 13'd16);
+
+  always_ff @(posedge clk) begin
+    checks3.shapeless  <= ragged2 || too_short;
+    checks3.has_icrc   <= lnh[1];
+    checks3.lver       <= lver != '0;
+    checks3.length     <= words2 != 13'(pkt_len) || pkt_len > MAX_PKT_LEN;
+    checks3.dlid       <= !(our_lid2 || multicast || (management && permissive));
+    checks3.vl         <= management ? multicast : !data_vl_open;
+    checks3.vl15_lnh   <= management && lnh != ib_pkg::LNH_LOCAL;
+    checks3.management <= management;
+    checks4            <= checks3;
+  end
+
+  logic vcrc_good4, icrc_good4;
+
+  ib_crc_check #(.DATA_W(DATA_W), .CRC_W(16), .POLY(ib_pkg::VCRC_POLY), .TAIL_W(16)) u_vcrc (
+      .clk, .rst, .valid(valid[2]), .last(last[2]), .odd(odd2), .data(for_vcrc2), .good(vcrc_good4)
+  );
+  ib_crc_check #(.DATA_W(DATA_W), .CRC_W(32), .POLY(ib_pkg::ICRC_POLY), .TAIL_W(0)) u_icrc (
+      .clk, .rst, .valid(valid[2]), .last(last[2]), .odd(odd2), .data(for_icrc2), .good(icrc_good4)
+  );
+
+  // Stage 5.
+
+  typedef struct packed {
+    logic rx_data;
+    logic link_down;
+    logic vcrc;
+    logic icrc;
+    logic lver;
+    logic length;
+    logic dlid;
+    logic vl;
+    logic vl15_lnh;
+  } verdict_t;
+
+  verdict_t verdict5;
+
+  always_ff @(posedge clk) begin
+    verdict5 <= '0;
+    m_smp    <= 1'b0;
+    if (last[4] && !rst) begin
+      if (port_state == ib_pkg::PORT_DOWN)      verdict5.link_down <= 1'b1;
+      else if (checks4.shapeless)               verdict5.length    <= 1'b1;
+      else if (!vcrc_good4)                     verdict5.vcrc      <= 1'b1;
+      else if (checks4.has_icrc && !icrc_good4) verdict5.icrc      <= 1'b1;
+      else if (checks4.lver)                    verdict5.lver      <= 1'b1;
+      else if (checks4.length)                  verdict5.length    <= 1'b1;
+      else if (checks4.dlid)                    verdict5.dlid      <= 1'b1;
+      else if (checks4.vl)                      verdict5.vl        <= 1'b1;
+      else if (checks4.vl15_lnh)                verdict5.vl15_lnh  <= 1'b1;
+      else if (checks4.management)              m_smp              <= 1'b1;
+      else                                      verdict5.rx_data   <= 1'b1;
+    end
+    // A clock later, in step with the pulses of ib_smp_rx.
+    {stat_rx_data, stat_drop_link_down, stat_drop_vcrc, stat_drop_icrc, stat_drop_lver,
+     stat_drop_length, stat_drop_dlid, stat_drop_vl, stat_drop_vl15_lnh} <= rst ? '0 : verdict5;
+  end
+
+endmodule

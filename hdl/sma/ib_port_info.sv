@@ -1,0 +1,132 @@
+// PortInfo of a 4x SDR port with one data VL.
+//
+// A Set applies each valid field as its word passes. A bad field is left as it was and raises
+// `refused`; read-only fields are ignored.
+module ib_port_info #(
+    parameter logic [31:0] CAPABILITY_MASK = '0
+) (
+    input logic clk,
+    input logic rst,
+
+    input  logic        new_request,
+    input  logic        write,
+    input  logic [ 3:0] write_index,
+    input  logic [31:0] write_word,
+    output logic        refused,      // until new_request
+
+    input  logic [ 3:0] read_index,
+    output logic [31:0] read_word,
+
+    // To and from ib_link_state
+    output logic       set,
+    output logic [3:0] set_state,
+    output logic [3:0] set_physical_state,
+    input  logic       set_refused,
+    input  logic [3:0] port_state,
+    input  logic [3:0] physical_state,
+
+    output logic [15:0] lid,
+    output logic [ 2:0] lmc
+);
+
+  localparam logic [7:0] WIDTH_SUPPORTED = 8'b11;  // 1x and 4x
+  localparam logic [7:0] WIDTH_ACTIVE = 8'b10;
+  localparam logic [3:0] SDR = 4'd1;
+  localparam logic [3:0] MTU_CAP = 4'd5;  // 4096 bytes
+  localparam logic [3:0] VL_CAP = 4'd1;  // VL0
+  localparam logic [7:0] GUID_CAP = 8'd1;
+  localparam logic [4:0] RESP_TIME_VALUE = 5'd8;  // about 1 ms
+  localparam logic [3:0] POLLING = 4'd2;
+
+  logic [63:0] m_key_q, gid_prefix_q;
+  logic [15:0] master_sm_lid_q, lease_period_q;
+  logic [7:0] width_enabled_q, vl_high_limit_q, error_thresholds_q;
+  logic [4:0] subnet_timeout_q;
+  logic [3:0] down_default_q, neighbor_mtu_q, master_sm_sl_q;
+  logic [1:0] protect_bits_q, trap_suppression_q;
+  logic reregister_q;  // an event: shown in the reply to its own Set only
+
+  function automatic is_unicast(input [15:0] address);
+    is_unicast = address != '0 && address[15:14] != 2'b11;
+  endfunction
+
+  always_ff @(posedge clk) begin
+    set <= write && write_index == 4'd8 && !rst;
+    {set_state, set_physical_state} <= write_word[27:20];
+    if (set_refused) refused <= 1'b1;
+
+    if (write) begin
+      case (write_index)
+        4'd0: m_key_q[63:32] <= write_word;
+        4'd1: m_key_q[31:0] <= write_word;
+        4'd2: gid_prefix_q[63:32] <= write_word;
+        4'd3: gid_prefix_q[31:0] <= write_word;
+        4'd4: begin
+          if (is_unicast(write_word[31:16])) lid <= write_word[31:16];
+          else refused <= 1'b1;
+          if (is_unicast(write_word[15:0])) master_sm_lid_q <= write_word[15:0];
+          else refused <= 1'b1;
+        end
+        4'd6: lease_period_q <= write_word[15:0];
+        4'd7: begin
+          // LinkWidthEnabled: 0 is no change, and 255 is all that are supported.
+          if (write_word[23:16] == 8'hFF) width_enabled_q <= WIDTH_SUPPORTED;
+          else if ((write_word[23:16] & ~WIDTH_SUPPORTED) != '0) refused <= 1'b1;
+          else if (write_word[23:16] != '0) width_enabled_q <= write_word[23:16] & WIDTH_SUPPORTED;
+        end
+        4'd8: begin
+          if (write_word[19:16] > POLLING) refused <= 1'b1;
+          else if (write_word[19:16] != '0) down_default_q <= write_word[19:16];
+          protect_bits_q <= write_word[15:14];
+          lmc <= write_word[10:8];
+          // LinkSpeedEnabled: no change (0), SDR and all supported (15) all come to SDR.
+          if (write_word[3:0] > SDR && write_word[3:0] != 4'hF) refused <= 1'b1;
+        end
+        4'd9: begin
+          if (write_word[31:28] == '0 || write_word[31:28] > MTU_CAP) refused <= 1'b1;
+          else neighbor_mtu_q <= write_word[31:28];
+          master_sm_sl_q  <= write_word[27:24];
+          vl_high_limit_q <= write_word[15:8];
+        end
+        4'd10: if (write_word[7:4] > VL_CAP) refused <= 1'b1;  // OperationalVLs
+        4'd12: {reregister_q, trap_suppression_q, subnet_timeout_q} <= write_word[7:0];
+        4'd13: error_thresholds_q <= write_word[23:16];
+        default: ;
+      endcase
+    end
+
+    if (new_request) {refused, reregister_q} <= '0;
+
+    if (rst) begin
+      {m_key_q, lid, master_sm_lid_q, lease_period_q, protect_bits_q, lmc} <= '0;
+      {master_sm_sl_q, vl_high_limit_q, trap_suppression_q, subnet_timeout_q} <= '0;
+      error_thresholds_q <= '0;
+      gid_prefix_q       <= {16'hFE80, 48'd0};
+      width_enabled_q    <= WIDTH_SUPPORTED;
+      down_default_q     <= POLLING;
+      neighbor_mtu_q     <= MTU_CAP;
+    end
+  end
+
+  // Words 11, 14 and 15, and the counters of key violations, are zero.
+  always_ff @(posedge clk) begin
+    case (read_index)
+      4'd0: read_word <= m_key_q[63:32];
+      4'd1: read_word <= m_key_q[31:0];
+      4'd2: read_word <= gid_prefix_q[63:32];
+      4'd3: read_word <= gid_prefix_q[31:0];
+      4'd4: read_word <= {lid, master_sm_lid_q};
+      4'd5: read_word <= CAPABILITY_MASK;
+      4'd6: read_word <= {16'd0, lease_period_q};
+      4'd7: read_word <= {ib_pkg::PORT_NUMBER, width_enabled_q, WIDTH_SUPPORTED, WIDTH_ACTIVE};
+      4'd8: read_word <= {SDR, port_state, physical_state, down_default_q,
+                          protect_bits_q, 3'd0, lmc, SDR, SDR};
+      4'd9: read_word <= {neighbor_mtu_q, master_sm_sl_q, VL_CAP, 4'd0, vl_high_limit_q, 8'd0};
+      4'd10: read_word <= {12'd0, MTU_CAP, 8'd0, VL_CAP, 4'd0};
+      4'd12: read_word <= {16'd0, GUID_CAP, reregister_q, trap_suppression_q, subnet_timeout_q};
+      4'd13: read_word <= {3'd0, RESP_TIME_VALUE, error_thresholds_q, 16'd0};
+      default: read_word <= '0;
+    endcase
+  end
+
+endmodule
