@@ -1,5 +1,6 @@
 """Users' files, as text."""
 
+import io
 import json
 from typing import BinaryIO
 
@@ -9,4 +10,4 @@ def read_text(file: BinaryIO, limit: int, *, errors: str, start: bytes = b"") ->
     data = start + file.read(limit + 1 - len(start))
     if len(data) > limit:
         raise ValueError(f"larger than the limit of {limit >> 20} MiB for this kind of file")
-    return data.decode(json.detect_encoding(data), errors)
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()

@@ -1,6 +1,7 @@
 """Any packet file, read by what it holds and not by its name."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -15,6 +16,7 @@ from ibgold.mad.packet import Packet
 from ibgold.text import read_text
 
 MAX_TEXT_SIZE = 64 << 20
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")  # as in a simulator's log
 _NOT_READ = {
     b"\x0a\x0d\x0d\x0a": "pcapng is not read; convert it with `editcap -F pcap IN OUT.pcap`",
     b"\x1f\x8b": "the file is gzipped; unpack it first",
@@ -24,6 +26,8 @@ _NOT_READ = {
 def read_records(path: str) -> Iterator[Record]:
     """The packets of a file, or of standard input for "-". Raises InputError."""
     name = "<stdin>" if path == "-" else path
+    if path == "-" and sys.stdin is None:
+        raise InputError("standard input is closed")
     empty = True
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as stream:
@@ -51,7 +55,7 @@ def _read(stream: BinaryIO, name: str) -> Iterator[Record]:
     for magic, advice in _NOT_READ.items():
         if start.startswith(magic):
             raise ValueError(advice)
-    text = read_text(stream, MAX_TEXT_SIZE, errors="replace", start=start)
+    text = _COLOUR.sub("", read_text(stream, MAX_TEXT_SIZE, errors="replace", start=start))
     if "\0" in text:
         raise ValueError("neither text nor a pcap; for raw bytes, pipe `xxd -p FILE` into ibgold")
     return read_memh(text, name) if is_memh(text) else read_hex(text, name)

@@ -6,11 +6,21 @@ from dataclasses import dataclass
 
 _COMMENT = re.compile(r"(#|//).*")
 _QUOTE = re.compile(r"^[\s>]+")
-_LABEL = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|^[A-Za-z][\w ]{0,30}[:=](?![0-9a-fA-F]{2}:)")
+_LABEL = re.compile(
+    r"""
+    \([^()]*\) | \[[^\[\]]*\]
+    | ^(?![0-9a-f]{2}[: ][0-9a-f]{2}\b | [0-9a-f]{4,}\s) [a-z][\w ]{0,30}[:=]  # unless it is bytes
+    | (?<![\w:-]) \d{4}-\d\d-\d\d (?![\d-]) T?                              # a date
+    | (?<=[\sT]) \d\d:\d\d:\d\d (?:\.\d+)? (?![\w:])                        # a time of day
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 # U+FFFD is what a no-break space from a legacy code page decodes to.
 _SEPARATOR = re.compile(r"[\s,;\ufffd\ufeff\u200b]+|(?<=[0-9a-fA-F]{2})[:-](?=[0-9a-fA-F]{2})")
 _HEX = re.compile(r"(?:0[xX])?([0-9a-fA-F][0-9a-fA-F_]*+)")
 _OFFSET = re.compile(r"(?:0x)?(0{4,16})(:?)\s+([0-9a-fA-F]{2,8})\s+[0-9a-fA-F]{2}")
+_UNKNOWN_BITS = re.compile(r"[0-9a-fxz]{8,}|x+|z+", re.IGNORECASE)  # from a simulator
+_SMALLEST_PACKET = 2 * 26  # in digits: LRH, BTH, ICRC and VCRC
 _ZEROS = r"\b(0+|zeroe?s?|0\W?s)\b"
 _ABRIDGED = re.compile(
     rf"\b(rest|others?|remain\w*|else|all|then|followed)\b.{{0,40}}?{_ZEROS}"
@@ -34,6 +44,7 @@ class Row:
 
 def rows(text: str) -> Iterator[Row]:
     """Raises ValueError for a line that looks like bytes but is not."""
+    after_bytes = False
     for number, full_line in enumerate(text.splitlines(), start=1):
         line = _QUOTE.sub("", full_line, count=1)
         if _starts_with_offset(line):
@@ -41,12 +52,13 @@ def rows(text: str) -> Iterator[Row]:
             continue
         code = _COMMENT.sub("", line)
         tokens = [token for token in _SEPARATOR.split(_LABEL.sub(" ", code)) if token]
+        tokens = _without_preamble(number, tokens)
         digits = [match[1].replace("_", "") for match in _leading_hex(tokens)]
-        _refuse_slips(number, tokens, digits)
+        _refuse_slips(number, tokens, digits, after_bytes)
         rest = " ".join(tokens[len(digits) :])
         remarks = [rest, *_LABEL.findall(code), line[len(code) :].lstrip("#/")]
         abridged = any(_ABRIDGED.search(remark) for remark in remarks)
-        if _is_data(digits, rest, abridged):
+        if after_bytes := _is_data(digits, rest, abridged):
             yield Row(number, _bytes(digits), abridged=abridged)
         else:
             yield Row(number, prose=bool(line), abridged=abridged)
@@ -55,6 +67,24 @@ def rows(text: str) -> Iterator[Row]:
 def _starts_with_offset(line: str) -> bool:
     match = _OFFSET.match(line)
     return bool(match and (match[2] or len(match[1]) != len(match[3])))
+
+
+def _without_preamble(number: int, tokens: list[str]) -> list[str]:
+    """A packet behind words, as in "120 ns tx f002...", must not be skipped as prose."""
+    last = [match[1] for match in _leading_hex(tokens[::-1])]
+    words = tokens[: len(tokens) - len(last)]
+    if not words or sum(map(len, last)) < _SMALLEST_PACKET or any(map(_has_bytes, words)):
+        return tokens
+    if len(last[0]) < _SMALLEST_PACKET:
+        raise ValueError(
+            f"line {number}: it is unclear where the words end and the bytes start; "
+            "put the words in brackets"
+        )
+    return tokens[-1:]
+
+
+def _has_bytes(token: str) -> bool:
+    return len(token) >= _SMALLEST_PACKET or (not _HEX.fullmatch(token) and _is_mostly_hex(token))
 
 
 def _leading_hex(tokens: list[str]) -> Iterator[re.Match[str]]:
@@ -69,17 +99,19 @@ def _is_data(digits: list[str], rest: str, abridged: bool) -> bool:
     if not digits or any(len(each) % 2 for each in digits):
         return False
     if not rest:
-        return True
+        return not (len(digits) == 1 and digits[0].isalpha() and digits[0].istitle())  # "Ed"
     total = sum(map(len, digits))
     return total >= 8 and (abridged or len(digits) > 1 or total >= 32)
 
 
-def _refuse_slips(number: int, tokens: list[str], digits: list[str]) -> None:
+def _refuse_slips(number: int, tokens: list[str], digits: list[str], after_bytes: bool) -> None:
     """A mistyped word must not turn its line into prose, which would drop bytes unseen."""
     if len(digits) == len(tokens) and not any(len(each) % 2 for each in digits):
         return
     words = [token for token in tokens if _is_mostly_hex(token)]
-    if sum(map(len, words)) < 8 or len(words) < len(tokens) - (len(tokens) > 3):
+    # A packet's last line may be as short as its VCRC.
+    least = 3 if after_bytes and not "".join(words).isalpha() else 8
+    if sum(map(len, words)) < least or len(words) < len(tokens) - (len(tokens) > 3):
         return
     for position, token in enumerate(tokens, start=1):
         match = _HEX.fullmatch(token)
@@ -92,7 +124,7 @@ def _refuse_slips(number: int, tokens: list[str], digits: list[str]) -> None:
 
 
 def _is_mostly_hex(token: str) -> bool:
-    if _HEX.fullmatch(token):
+    if _HEX.fullmatch(token) or _UNKNOWN_BITS.fullmatch(token):
         return True
     strays = len(re.sub(r"^0[xX]|[0-9a-fA-F_]", "", token))
     return len(token) >= 4 and 4 * strays <= len(token) and token.isalnum() and not token.isalpha()

@@ -34,19 +34,35 @@ class _Draft:
         """Bytes still to come, by PktLen."""
         return _size(self.data) - len(self.data)
 
-    def takes(self, row: Row, ahead: bytes, after_gap: bool) -> bool:
+    def takes(self, row: Row, ahead: memoryview, after_gap: bool) -> bool:
         """Whether `row`, from which the text goes on with the bytes `ahead`, is part of it."""
+        if len(self.data) < LRH.SIZE:
+            return self._continues_lrh(row, ahead, after_gap)
+        if self._looks_continued(row, ahead, after_gap):
+            return True
+        # Looks can deceive, since a payload may resemble an LRH. A good VCRC settles it.
+        return len(row.data) <= self.missing and _ends_in_crc(
+            bytes(self.data + ahead[: self.missing])
+        )
+
+    def _continues_lrh(self, row: Row, ahead: memoryview, after_gap: bool) -> bool:
+        if _is_whole(row.data) or (self.rows == 1 and len(self.data) == LinkPacket.SIZE):
+            return False
+        if _starts_packet(self.data + ahead[: LRH.SIZE]):
+            return True
+        return not _starts_packet(ahead) and (self.spaced or not after_gap)
+
+    def _looks_continued(self, row: Row, ahead: memoryview, after_gap: bool) -> bool:
         size, missing = len(row.data), self.missing
-        if self.rows == 1 and (len(self.data) == LinkPacket.SIZE or missing <= 0):
+        if self.rows == 1 and missing <= 0:
             return size == VCRC_SIZE and missing == 0 and not after_gap
         if _is_whole(row.data):
             return False
-        if len(self.data) < LRH.SIZE or (size == missing and not after_gap):
-            return self.spaced or self.rows == 1 or not after_gap
         if missing <= _SLACK:
             set_apart = missing <= 0 and after_gap and not self.spaced
             return size <= missing + _SLACK and not set_apart and not _starts_packet(ahead)
-        if self.rows == 1 and len(self.data) > _WIDEST_WRAP and not _starts_packet(self.data):
+        long_line = self.rows == 1 and len(self.data) > _WIDEST_WRAP
+        if long_line and (size > len(self.data) or not _starts_packet(self.data)):
             return False
         return not (_starts_packet(ahead) and (after_gap or self.rows == 1))
 
@@ -73,12 +89,9 @@ def write_hex(packets: Iterable[bytes]) -> bytes:
 def _gather(lines: list[Row]) -> Iterator[_Draft]:
     draft: _Draft | None = None
     after_gap = False
-    upcoming = [row.data[: LRH.SIZE] for row in lines if row.data]
-    index = 0
+    ahead = memoryview(b"".join(row.data for row in lines))
     for row in lines:
         if row.data:
-            ahead = b"".join(upcoming[index : index + LRH.SIZE])
-            index += 1
             if draft and not _goes_on(draft, row, ahead, after_gap):
                 yield draft
                 draft = None
@@ -91,19 +104,21 @@ def _gather(lines: list[Row]) -> Iterator[_Draft]:
             draft.spaced |= after_gap and draft.rows > 0
             draft.data += row.data
             draft.rows += 1
+            ahead = ahead[len(row.data) :]
             if len(draft.data) > MAX_PACKET_SIZE:
                 raise ValueError(
                     f"line {draft.line}: a packet is longer than the limit of "
                     f"{MAX_PACKET_SIZE} bytes; put each on a line of its own"
                 )
-        if draft and row.abridged and len(draft.data) >= LRH.SIZE and draft.missing > 0:
+        # A packet that lacks only part of its trailer is faulty, whatever the words beside it say.
+        if draft and row.abridged and len(draft.data) >= LRH.SIZE and draft.missing >= TRAILER_SIZE:
             draft.abridged = True
-        after_gap = not row.data
+        after_gap = not (row.data or (draft and draft.abridged and row.abridged))
     if draft:
         yield draft
 
 
-def _goes_on(draft: _Draft, row: Row, ahead: bytes, after_gap: bool) -> bool:
+def _goes_on(draft: _Draft, row: Row, ahead: memoryview, after_gap: bool) -> bool:
     if row.has_offset:
         return False
     if not draft.abridged:
@@ -120,7 +135,7 @@ def _size(start: bytes | bytearray) -> int:
     return wire_size(LRH.FIELDS["pkt_len"].read(bytes(start[: LRH.SIZE])))
 
 
-def _starts_packet(start: bytes | bytearray) -> bool:
+def _starts_packet(start: bytearray | memoryview) -> bool:
     if len(start) < LRH.SIZE:
         return False
     lrh = LRH.unpack(head := bytes(start[: LRH.SIZE]))
@@ -128,8 +143,12 @@ def _starts_packet(start: bytes | bytearray) -> bool:
     return sane and 5 <= lrh.pkt_len <= MAX_PKT_LEN and lrh.pack() == head
 
 
+def _ends_in_crc(data: bytes) -> bool:
+    return data[-VCRC_SIZE:] == vcrc(data[:-VCRC_SIZE])
+
+
 def _is_whole(data: bytes) -> bool:
     """Whether one row is, by itself, a link packet or a data packet of about its own size."""
     if len(data) == LinkPacket.SIZE:
-        return data[-VCRC_SIZE:] == vcrc(data[:-VCRC_SIZE])
+        return _ends_in_crc(data)
     return len(data) > 2 * LRH.SIZE and abs(len(data) - _size(data)) <= _SLACK and data[1] & 2 > 0

@@ -9,11 +9,12 @@ MAGIC = 0x49424756  # "IBGV"
 VERSION = 1
 
 _COMMENT = re.compile(r"//.*")
-_START = re.compile(rf"(?:\s|//.*)*+{MAGIC:08x}\s", re.IGNORECASE)
+# Anywhere in the text: behind a stray line, a vector file must not pass for plain hex.
+_START = re.compile(rf"(?m)^[ \t>]*+{MAGIC:08x}(?:\s|>|//.*)++(?:0*+\w?\b|\Z)")
 
 
 def is_memh(text: str) -> bool:
-    return _START.match(text) is not None
+    return _START.search(text) is not None
 
 
 def write_memh(entries: Sequence[tuple[str, bytes]]) -> bytes:
@@ -40,7 +41,9 @@ def read_memh(text: str, file: str) -> Iterator[Record]:
             raise ValueError("the vector file ends before its last entry")
         return word
 
-    (_, _), (_, version), (_, count) = take(), take(), take()
+    (line, magic), (_, version), (_, count) = take(), take(), take()
+    if magic != MAGIC:
+        raise ValueError(f"line {line}: a vector file must start with {MAGIC:08x}")
     if version != VERSION:
         raise ValueError(f"vector format {version} is not one that this ibgold knows; upgrade it")
     for number in range(1, count + 1):

@@ -57,9 +57,7 @@ class Checker:
             self.not_checked.append(NotChecked(record, _FRAMING_RULES, reason))
             message = f"The text is abridged after {given} bytes; the rest was filled with zeros."
             note = finding(rules.ABRIDGED, message, at=given)
-            found = check_headers(packet, self._identity)
-            # A byte that the reader made up is no evidence against the sender.
-            return [note, *(each for each in found if each.offset + each._marked <= given)]
+            return [note, *self._check_start(packet, given)]
 
         findings, body = check_framing(packet)
         if body is None:
@@ -67,6 +65,16 @@ class Checker:
         if findings and LRH.unpack(body).lnh >= LNH.LOCAL:
             packet = Packet.seal(body)
         return findings + list(check_headers(packet, self._identity))
+
+    def _check_start(self, packet: Packet, given: int) -> list[Finding]:
+        """Bytes that the reader made up are no evidence, so a finding must survive other ones."""
+        other = Packet(packet[:given].ljust(len(packet), b"\1"))
+        either_way = list(check_headers(other, self._identity))
+        return [
+            each
+            for each in check_headers(packet, self._identity)
+            if each in either_way and each.offset + each._marked <= given
+        ]
 
 
 def check_packet(data: bytes) -> list[Finding]:

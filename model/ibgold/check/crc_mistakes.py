@@ -44,7 +44,8 @@ def explain_icrc(body: bytes, actual: bytes) -> Mistakes | None:
     """The mistakes that turn `body`, LRH to pad, into `actual`; () if none, None if unknown."""
     if actual == crc.icrc(body):
         return ()
-    seeds = {(WRONG_SEED,): 0xFFFF_FFFF, (SHORT_SEED,): 0xFFFF_0000}
+    # Which half a 16-bit seed fills depends on the way that the register shifts.
+    seeds = {0xFFFF_FFFF: WRONG_SEED, 0xFFFF_0000: SHORT_SEED, 0x0000_FFFF: SHORT_SEED}
     return _explain(actual, _icrc_inputs(body), {(): crc.crc32}, seeds)
 
 
@@ -60,8 +61,9 @@ def explain_vcrc(covered: bytes, actual: bytes, *, link_packet: bool = False) ->
             ((PAD_LEFT_OUT,), _without_pad(body) + icrc),
             ((MASKED_VCRC,), crc.icrc_input(body) + icrc),
         ]
-    engines = {(): crc.crc16} | {(name,): engine for name, engine in _OTHER_CRC16.items()}
-    found = _explain(actual, inputs, engines, {(WRONG_SEED,): 0xFFFF})
+    engines: dict[Mistakes, Engine] = {(): crc.crc16}
+    engines |= {(name,): engine for name, engine in _OTHER_CRC16.items()}
+    found = _explain(actual, inputs, engines, {0xFFFF: WRONG_SEED})
     return found if found and len(found) <= _MOST_VCRC_MISTAKES else None
 
 
@@ -94,19 +96,20 @@ def _explain(
     actual: bytes,
     inputs: Iterable[tuple[Mistakes, bytes]],
     engines: dict[Mistakes, Engine],
-    wrong_seeds: dict[Mistakes, int],
+    wrong_seeds: dict[int, str],
 ) -> Mistakes | None:
     if not any(actual):
         return (NOT_COMPUTED,)
     results = _results(actual)
-    seeds = {(): 0} | wrong_seeds
+    seeds: dict[int, Mistakes] = {0: ()}
+    seeds |= {seed: (mistake,) for seed, mistake in wrong_seeds.items()}
     found = []
     for coverage, data in inputs:
         orders: dict[Mistakes, bytes] = {(): data, (BITS_REFLECTED,): data.translate(_MIRROR)}
         for order, engine, seed in product(orders, engines, seeds):
-            output = results.get(engines[engine](orders[order], seeds[seed]))
+            output = results.get(engines[engine](orders[order], seed))
             if output is not None:
-                found.append(tuple(dict.fromkeys(coverage + engine + order + seed + output)))
+                found.append(tuple(dict.fromkeys(coverage + engine + order + seeds[seed] + output)))
     return min(found, key=len, default=None)
 
 

@@ -42,6 +42,8 @@ def check_framing(packet: DataPacket) -> Framing:
     body, sent = packet[:at], packet[at : at + ICRC_SIZE]
     mistakes = explain_icrc(body, sent)
     covered, tail = body + sent, packet[at + ICRC_SIZE :]
+    if mistakes == (NOT_COMPUTED,) and _is_mad_without_icrc(covered):
+        mistakes = None  # those zeros are the end of the MAD
     findings = list(_check_tail(covered, tail))
     # A PktLen that counts a faulty tail is part of that fault.
     if len(tail) == VCRC_SIZE or size != wire_size(lrh.pkt_len):
@@ -87,7 +89,8 @@ def _find_icrc(packet: DataPacket, lrh: LRH) -> int | None:
 
 def _check_raw(packet: DataPacket, lrh: LRH) -> Framing:
     covered, tail = packet[: 4 * lrh.pkt_len], packet[4 * lrh.pkt_len :]
-    if len(tail) != VCRC_SIZE and not tail.startswith(vcrc(covered)):
+    has_vcrc = len(tail) == VCRC_SIZE or tail.startswith(vcrc(covered))
+    if len(covered) < LRH.SIZE or not has_vcrc:
         return Framing([_wrong_size(packet, lrh)])
     findings = [*_check_tail(covered, tail), *_check_pkt_len(lrh, len(covered))]
     mistakes = explain_vcrc(covered, sent := tail[:VCRC_SIZE])
@@ -228,8 +231,9 @@ def _check_crcs(
 ) -> Iterator[Finding]:
     covered, right_icrc = body + sent_icrc, icrc(body)
     in_vcrc: Mistakes | None = ()
-    # A VCRC over the right ICRC shares the ICRC's fault, and has none of its own.
-    if sent_vcrc is not None and (in_icrc == () or sent_vcrc != vcrc(body + right_icrc)):
+    # A VCRC over the right ICRC or the right PktLen has no fault of its own.
+    mended = (body + right_icrc, _with_right_pkt_len(covered))
+    if sent_vcrc is not None and sent_vcrc not in map(vcrc, mended):
         in_vcrc = explain_vcrc(covered, sent_vcrc)
 
     if in_icrc != ():
@@ -246,6 +250,12 @@ def _check_crcs(
         yield _wrong_crc(rules.ICRC, len(body), right_icrc, sent_icrc, cause)
     if sent_vcrc and in_icrc is not None and in_vcrc not in ((), in_icrc):
         yield _wrong_crc(rules.VCRC, len(covered), vcrc(covered), sent_vcrc, _cause(in_vcrc))
+
+
+def _with_right_pkt_len(covered: bytes) -> bytes:
+    data = bytearray(covered)
+    _PKT_LEN.write(data, min(len(covered) // 4, MAX_PKT_LEN))
+    return bytes(data)
 
 
 def _is_mad_without_icrc(covered: bytes) -> bool:

@@ -71,7 +71,7 @@ LINK_VERSION = _rule(
     "lrh.version",
     Severity.VIOLATION,
     meaning="LVer is not 0.",
-    cause="VL belongs in the top four bits of byte 0 and LVer in the low four; they may be swapped.",
+    cause="VL is the top four bits of byte 0 and LVer the low four; they may be swapped.",
     evidence="The definition of PortRcvErrors in Mellanox's documents, and an open FPGA core.",
 )
 DLID = _rule(

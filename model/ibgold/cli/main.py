@@ -42,6 +42,8 @@ def main(arguments: list[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(app(arguments, prog_name="ibgold", standalone_mode=False) or 0)
+    except SystemExit:
+        return 2  # Typer and Rich meet a closed pipe with status 1, which here means a violation
     except InputError as error:
         message = str(error)
     except OSError as error:

@@ -1,5 +1,6 @@
 """The [dut] table: a device's RTL and its ports."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,8 +11,8 @@ class Clock:
     mhz: float = 125
 
     def __post_init__(self) -> None:
-        if not self.mhz > 0:
-            raise ValueError(f"mhz must be above 0, not {self.mhz}")
+        if not 0 < self.mhz < math.inf:
+            raise ValueError(f"mhz must be a number above 0, not {self.mhz}")
 
 
 @dataclass(frozen=True, kw_only=True)

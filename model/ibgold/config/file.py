@@ -23,7 +23,7 @@ _GUID = re.compile(r"(?:0x)?([0-9a-f]{1,16})", re.IGNORECASE)
 @dataclass(frozen=True)
 class _Tables:
     device: Device = Device()
-    dut: Dut = Dut()
+    dut: Dut = dataclasses.field(default_factory=Dut)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def load_device(path: str | os.PathLike[str]) -> Device:
 def load_config(path: Path) -> Config:
     try:
         with path.open("rb") as file:
-            raw = tomllib.loads(read_text(file, MAX_SIZE, errors="strict"))
+            raw = _parse(read_text(file, MAX_SIZE, errors="strict"))
         _reject_unknown_keys(raw, _Tables, "")
         _parse_numbers(raw.get("device"))
         tables = _validate(raw)
@@ -61,14 +61,22 @@ def load_config(path: Path) -> Config:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise InputError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
     except RecursionError:
         raise InputError(f"{path}: values are nested too deeply") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
     stated = {key: getattr(tables.device, key) for key in raw.get("device", {})}
     return Config(path, tables.device, stated, tables.dut)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        # Escaped, the line gives away a no-break space or a curly quote.
+        place = re.search(r"at line (\d+), column \d+\)$", str(error))
+        line = ": " + ascii(text.split("\n")[int(place[1]) - 1][:60]) if place else ""
+        raise ValueError(f"not valid TOML: {error}{line}") from None
 
 
 def _keys(schema: type, prefix: str) -> list[str]:
@@ -108,7 +116,7 @@ def _parse_numbers(device: object) -> None:
     for key, value in device.items():
         if key == "description" or not isinstance(value, str):
             continue
-        if key.endswith("_guid"):
+        if key.endswith("_guid") and value != "0":
             digits = _GUID.fullmatch(re.sub(r"[:_\s-]", "", value))
             # Without 0x, only the full 16 digits show that a string is hexadecimal.
             if not digits or (len(digits[1]) < 16 and digits[0] == digits[1]):
@@ -133,6 +141,7 @@ def _validate(raw: dict[str, Any]) -> _Tables:
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(str(part) for part in first["loc"])
+        where = where.removesuffix(".int")  # pydantic adds the member of a union that it tried
         if first["type"] == "value_error":
             raise ValueError(f"{where}.{first['ctx']['error']}") from None
         wanted = first["msg"].replace("Input should", "should").replace("an object", "a table")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ibgold.endpoint.endpoint import Endpoint
 from ibgold.endpoint.link import check_frame
 from ibgold.host.sweep import BringUpError, sweep
-from ibgold.mad.datagram import DirectedSMP, Method
+from ibgold.mad.datagram import BASE_VERSION, DirectedSMP, Method
 from ibgold.mad.packet import SMI_QP, Packet
 from ibgold.mad.requests import SM_LID
 from ibgold.wire.headers import DEFAULT_P_KEY, MANAGEMENT_VL, PERMISSIVE_LID, UNICAST_LIDS
@@ -72,6 +72,10 @@ def _why_discarded(reply: Packet, request: Packet) -> str | None:
         return "it is not a directed-route SMP"
     if (lrh.vl, bth.dest_qp) != (MANAGEMENT_VL, SMI_QP) or lrh.dlid not in (PERMISSIVE_LID, SM_LID):
         return "it is not addressed to the host's QP0 on VL15"
+    if smp.base_version != BASE_VERSION:
+        return f"its BaseVersion is not {BASE_VERSION}"
+    if smp.hop_pointer > smp.hop_count + 1 or (smp.hop_pointer and smp.dr_slid != PERMISSIVE_LID):
+        return "its directed route does not end at the host"
     if smp.method != Method.GET_RESP or not smp.direction:
         return "it is not a GetResp with the D bit set"
     for name in ("tid", "attribute_id", "attribute_modifier"):
