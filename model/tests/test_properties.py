@@ -1,0 +1,163 @@
+"""What must hold for any bytes and any text. The examples are the same on every run."""
+
+import contextlib
+import io
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from ibgold import (
+    GRH,
+    BringUpError,
+    Drop,
+    Endpoint,
+    Host,
+    InputError,
+    Packet,
+    Severity,
+    check_packet,
+)
+from ibgold.capture.pcap import PcapWriter
+from ibgold.check.checker import Checker
+from ibgold.check.finding import Record
+from ibgold.config.file import load_config
+from ibgold.report.documents import decode_document
+from ibgold.report.fields import field_table
+from ibgold.report.verdict import verdict
+from specimens import DATA, EXAMPLES, FPGA_GET_MAIL, FPGA_REPLY_MAIL, ROOT, data_packet
+
+seeded = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=list(HealthCheck),
+)
+
+EXCHANGE = Host().bring_up(Endpoint())
+GOOD = [*EXCHANGE, data_packet(b"x"), data_packet(grh=GRH()), EXAMPLES["spec_local"]]
+SHORT_RUNS = st.binary(max_size=8)
+FRAME_DROPS = {Drop.VCRC, Drop.ICRC, Drop.LVER, Drop.LENGTH}
+
+
+@st.composite
+def spliced(draw, originals, patches=SHORT_RUNS):
+    """An original with a few short runs replaced, and perhaps cut short."""
+    data = draw(st.sampled_from(originals))
+    for _ in range(draw(st.integers(1, 3))):
+        at = draw(st.integers(0, len(data)))
+        data = data[:at] + draw(patches) + data[at + draw(st.integers(0, 8)) :]
+    return data[: draw(st.none() | st.integers(0, len(data)))]
+
+
+@st.composite
+def edited(draw, originals=GOOD):
+    """Good CRCs over a few wrong fields, which gets past the link to the rules behind it."""
+    packet = Packet(draw(st.sampled_from(originals)))
+    places = [each for each in packet.dissect() if each.name not in ("icrc", "vcrc")]
+    data = bytearray(packet[:-6])
+    for placed in draw(st.lists(st.sampled_from(places), min_size=1, max_size=3)):
+        bits = draw(st.integers(0, (1 << placed.field.width) - 1))
+        placed.field.write(data, placed.field.from_bits(bits))
+    return Packet.seal(data)
+
+
+any_packet = pytest.mark.parametrize(
+    "packets",
+    [st.binary(max_size=80), spliced([*GOOD, bytes(32)]), edited()],
+    ids=["noise", "damaged", "edited"],
+)
+
+
+@any_packet
+@seeded
+@given(st.data())
+def test_any_bytes_are_checked_decoded_and_reported(packets, data):
+    packet = data.draw(packets)
+    checker, record = Checker({"revision": 0, "description": ""}), Record(packet)
+    checker.feed(record)
+    assert verdict(checker).plain.startswith("PASS" if checker.passed() else "FAIL")
+    assert f"{len(packet)} byte" in field_table(record).plain
+    [decoded] = json.loads(json.dumps(decode_document(checker, [record])))["decoded"]
+    assert bytes.fromhex(decoded["bytes"]) == packet
+    assert sum(placed.field.width for placed in Packet(packet).dissect()) == 8 * len(packet)
+    assert bool(Packet(packet).diff(GOOD[0])) == (packet != GOOD[0])
+
+
+@any_packet
+@seeded
+@given(st.data())
+def test_the_endpoint_and_the_checker_agree_on_any_bytes(packets, data):
+    packet = data.draw(packets)
+    outcome = Endpoint().receive(packet)
+    broken = [each.rule for each in check_packet(packet) if each.severity == Severity.VIOLATION]
+    bad_frame = any(rule.startswith(("frame.", "crc.", "lrh.version")) for rule in broken)
+    assert bad_frame == (outcome.drop in FRAME_DROPS)
+    if outcome.reply:
+        assert broken == []
+        assert Severity.VIOLATION not in {each.severity for each in check_packet(outcome.reply)}
+
+
+@seeded
+@given(st.data(), st.integers(0, len(EXCHANGE) // 2 - 1))
+def test_any_reply_moves_the_host_on_or_ends_in_a_bring_up_error(data, step):
+    host = Host()
+    for reply in EXCHANGE[1 : 2 * step : 2]:
+        host.receive(reply)
+    asked = host.request
+    with contextlib.suppress(BringUpError):
+        host.receive(data.draw(edited([EXCHANGE[2 * step + 1]])))
+    assert host.request in (asked, None) or host.request.smp.tid == asked.smp.tid + 1
+
+
+def _pcap():
+    writer = PcapWriter(file := io.BytesIO())
+    for packet in GOOD[-3:]:
+        writer.write(packet)
+    return file.getvalue()
+
+
+WORDS = ["\n", "\n\n", " ", "...", "(", ":", "#", "//", "0x", "f0", "00", "rest 0", "0000: ", '"']
+TOML_WORDS = ["[", "]", "{", "=", ".", "-", "true", "1e999", "nan", "1979-05-27", "[1]", "'", "\n"]
+TEXTS = [FPGA_GET_MAIL + FPGA_REPLY_MAIL, (DATA / "format-1.memh").read_text()]
+
+
+def typed(words):
+    return (st.sampled_from(words) | st.text(max_size=4)).map(str.encode)
+
+
+def succeeds_or_is_refused_in_one_line(action):
+    try:
+        return action()
+    except InputError as error:
+        return len(str(error).splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        st.binary(),
+        st.lists(typed(WORDS), max_size=40).map(b"".join),
+        spliced([text.encode() for text in TEXTS], typed(WORDS)),
+        spliced([_pcap()]),
+    ],
+    ids=["noise", "words", "damaged text", "damaged pcap"],
+)
+@seeded
+@given(st.data())
+def test_any_file_is_read_and_checked_or_refused_in_one_line(read, files, data):
+    content, checker = data.draw(files), Checker()
+    assert succeeds_or_is_refused_in_one_line(
+        lambda: [checker.feed(record) for record in read(content)]
+    )
+
+
+@seeded
+@given(spliced([(ROOT / "hdl" / "ibgold.toml").read_bytes()], typed(TOML_WORDS)))
+def test_any_toml_gives_a_working_endpoint_or_is_refused_in_one_line(saved, content):
+    path = saved(content, "ibgold.toml")
+    assert succeeds_or_is_refused_in_one_line(
+        lambda: Endpoint(load_config(path).device).respond(GOOD[0])
+    )
