@@ -26,6 +26,7 @@ module double_vcrc_endpoint #(
 );
 
   localparam int KEEP_W = DATA_W / 8;
+  localparam logic [15:0] VCRC_POLY = 16'hD008;
 
   logic [DATA_W-1:0] data;
   logic [KEEP_W-1:0] keep;
@@ -49,7 +50,8 @@ module double_vcrc_endpoint #(
     size  = 0;
     for (int i = 0; i < KEEP_W; i++) begin
       if (keep[i]) begin
-        state = 16'(ib_pkg::crc_shift(32'(state) ^ 32'(data[8*i+:8]), ib_pkg::VCRC_POLY, 8));
+        state = state ^ {8'd0, data[8*i+:8]};
+        repeat (8) state = state >> 1 ^ (state[0] ? VCRC_POLY : '0);
         size  = i + 1;
       end
     end

@@ -1,0 +1,37 @@
+import os
+import re
+
+import pytest
+
+from cocotbext.ib import simulate
+from cocotbext.ib.simulators import SIMULATORS, why_unusable
+from places import BENCHES, ROOT, needs
+
+
+@pytest.fixture(params=SIMULATORS)
+def simulator(request):
+    needs(why_unusable(request.param))
+    return request.param
+
+
+@pytest.fixture
+def build_dir(request):
+    """Where this test leaves its log, pcap and waves."""
+    return ROOT / "build/sim" / re.sub(r"\W+", "-", request.node.name).strip("-")
+
+
+@pytest.fixture
+def run_bench(simulator, build_dir):
+    def run(config, *benches, only=None, **parameters):
+        return simulate(
+            config,
+            [BENCHES / bench for bench in benches],
+            simulator=simulator,
+            build_dir=build_dir,
+            parameters=parameters,
+            only=only,
+            seed=int(os.environ.get("SEED") or 0),
+            waves=bool(os.environ.get("WAVES")),
+        )
+
+    return run

@@ -1,0 +1,61 @@
+"""The RTL with no cocotb: the plain Verilog bench, and the other tools that must accept it."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ibgold import check_packet, read_packets
+from ibgold.cli.main import main
+from ibgold.config.file import load_config
+from places import EXAMPLES, FAULTY, REFERENCE, needs
+
+# The system's Icarus may be older than the one that the other benches use.
+EVERY_ICARUS = sorted(
+    {Path(each).resolve() for each in os.get_exec_path() if Path(each, "vvp").exists()}
+)
+
+
+def run(*command, cwd):
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(params=EVERY_ICARUS, ids=lambda path: path.parent.name)
+def plain_bench(request, tmp_path):
+    assert main(["vectors", str(tmp_path)]) == 0
+
+    def play(config, width):
+        loaded = load_config(config)
+        options = ["-g2012", f"-DDUT={loaded.dut.top}", f"-Pvector_bench.DATA_W={width}"]
+        sources = [*loaded.sources(), EXAMPLES / "plain_bench/vector_bench.v"]
+        built = run(f"{request.param}/iverilog", *options, "-svector_bench", *sources, cwd=tmp_path)
+        assert built.returncode == 0, built.stderr
+        return run(f"{request.param}/vvp", "a.out", "+replies=replies.hex", cwd=tmp_path)
+
+    return play
+
+
+@pytest.mark.parametrize("width", [32, 64])
+def test_the_plain_bench_passes_the_reference(plain_bench, width):
+    result = plain_bench(REFERENCE, width)
+    assert result.returncode == 0, result.stdout
+    assert "PASS" in result.stdout
+
+
+def test_the_plain_bench_fails_the_faulty_variant(plain_bench, tmp_path):
+    result = plain_bench(FAULTY, 64)
+    assert result.returncode != 0
+    assert "vector 1: the reply is 292 bytes, expected 290" in result.stdout
+    replies = read_packets(tmp_path / "replies.hex")
+    assert {check_packet(reply)[0].rule for reply in replies} == {"frame.double-vcrc"}
+
+
+@pytest.mark.parametrize("width", [32, 64])
+def test_yosys_elaborates_it_with_no_latch_or_loop(width, tmp_path):
+    needs(None if shutil.which("yosys") else "no yosys is on PATH")
+    script = f"hierarchy -check -top ib_endpoint -chparam DATA_W {width}; proc; flatten; "
+    script += "check -assert; select -assert-none t:$dlatch"
+    result = run("yosys", "-q", "-p", script, *load_config(REFERENCE).sources(), cwd=tmp_path)
+    assert result.returncode == 0, result.stdout + result.stderr
