@@ -70,8 +70,9 @@ def test_on_lines_of_their_own_even_badly_broken_packets_are_told_apart(read):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-def test_a_payload_that_looks_like_headers_does_not_split_its_packet(read, layout):
-    packet = data_packet(bytes(4) + GET[:8] * 6)
+@pytest.mark.parametrize("fault", [{}, {"vcrc": b"no"}, {"pkt_len": 0x12}], ids=str)
+def test_a_payload_that_looks_like_headers_does_not_split_its_packet(read, layout, fault):
+    packet = data_packet(bytes(4) + GET[:8] * 6, **fault)
     assert [record.data for record in read(layout(packet) * 2)] == [packet, packet]
 
 

@@ -90,7 +90,7 @@ def test_the_requests_of_opensm_take_the_model_to_active(run):
 
 
 def test_bring_up_gives_the_lid_and_the_keys_in_packets_that_break_no_rule():
-    endpoint, keys = Endpoint(Device(partition_cap=40)), range(0x8001, 0x8023)
+    endpoint, keys = Endpoint(Device(partition_cap=34)), range(0x8001, 0x8023)
     exchange = Host(lid=0x123, p_keys=keys).bring_up(endpoint)
     assert [finding for packet in exchange for finding in check_packet(packet)] == []
     assert endpoint.port_info.port_state == PortState.ACTIVE

@@ -5,6 +5,7 @@ import pytest
 from ibgold import NodeInfo, Severity, check_packet, subn_get
 from ibgold.check.checker import Checker
 from ibgold.check.finding import Record
+from ibgold.check.rules import RULES
 from specimens import (
     FPGA_REPLY,
     GLOBAL_MASKS,
@@ -126,6 +127,9 @@ TRAILER_MISTAKES = [
     (lambda b: b + sealed(b)[-2:], "frame.length", "ICRC missing"),
     (lambda b: b, "frame.length", "ICRC and VCRC missing"),
     (lambda b: sealed(b) + bytes(6), "frame.length", "Bytes follow the end of the packet"),
+    (lambda b: sealed(b) + b"\1\2", "frame.length", "Bytes follow the end of the packet"),
+    (lambda b: sealed(b) + bytes(4), "frame.length", "Bytes follow the end of the packet"),
+    (lambda b: sealed(b)[:-4], "frame.length", "The packet was cut short or ran on"),
     (lambda b: sealed(b[:-PAD]), "frame.length", "pad left out"),
     (lambda b: icrc_of(b, slow_icrc(b[:-PAD])), "crc.icrc", "pad left out"),
     (lambda b: sealed(b, seed=0xFFFF), "crc.icrc", "wrong seed"),
@@ -193,9 +197,43 @@ def test_a_wrong_icrc_is_shown_beside_the_one_that_the_fpga_sent(sent, name):
     assert named(finding) == [name]
 
 
-def test_a_mad_sent_with_no_icrc_and_a_pkt_len_to_match():
-    body = subn_get(NodeInfo, pkt_len=0x47)[:284]
-    assert verdict(with_vcrc(body)) == ("crc.icrc", ["ICRC missing"])
+@pytest.mark.parametrize(
+    ("qp", "size", "name"),
+    [
+        (0, 284, "ICRC missing"),
+        (1, 284, "ICRC missing"),
+        (2, 284, "never computed"),
+        (1, 280, "never computed"),
+    ],
+)
+def test_only_a_mad_shows_that_the_icrc_is_missing_when_pkt_len_agrees(qp, size, name):
+    body = subn_get(NodeInfo, to_lid=2, vl=0, dest_qp=qp, pkt_len=size // 4)[:size]
+    assert verdict(with_vcrc(body)) == ("crc.icrc", [name])
+
+
+def test_a_random_icrc_under_a_good_vcrc_is_not_explained(body):
+    [finding] = check_packet(icrc_of(body, b"junk"))
+    assert (finding.rule, finding.cause) == ("crc.icrc", RULES["crc.icrc"].cause)
+
+
+def test_three_mistakes_are_not_read_into_sixteen_bits(body):
+    [finding] = check_packet(with_vcrc(body + slow_icrc(body), order="big", invert=False, seed=0))
+    assert (finding.rule, finding.cause) == ("crc.vcrc", RULES["crc.vcrc"].cause)
+
+
+def test_a_faulty_vcrc_stage_used_twice_is_still_seen_as_doubled(body):
+    once = with_vcrc(body + slow_icrc(body), order="big")
+    assert rules_of(with_vcrc(once, order="big")) == ["frame.double-vcrc", "crc.vcrc"]
+
+
+def test_a_pkt_len_that_counts_a_doubled_icrc_is_no_second_fault(grh):
+    body = data_body(grh=grh, pkt_len_error=1)
+    assert verdict(icrc_of(body, slow_icrc(body) * 2)) == ("frame.length", ["ICRC doubled"])
+
+
+def test_a_word_lost_ahead_of_the_vcrc_stage_is_placed_there(body):
+    [finding] = check_packet(with_vcrc(body[:-8] + slow_icrc(body)))
+    assert (finding.rule, finding.cause[:17]) == ("frame.length", "The VCRC is right")
 
 
 def test_a_bit_error_anywhere_is_one_violation_and_no_mistake_is_invented(body):

@@ -11,6 +11,7 @@ from ibgold import (
     NodeInfo,
     Outcome,
     Packet,
+    PortInfo,
     check_packet,
     subn_get,
     subn_set,
@@ -100,7 +101,7 @@ def test_a_port_that_is_down_takes_nothing(active):
     "packet",
     [
         pytest.param(data_packet(b""), id="smallest"),
-        pytest.param(data_packet(bytes(4096), grh=GRH()), id="largest MTU"),
+        pytest.param(data_packet(bytes(4196)), id="largest"),
         pytest.param(data_packet(dlid=0xC000, grh=GRH()), id="multicast"),
         pytest.param(with_vcrc(bytes.fromhex("00000002 00050001") + bytes(12)), id="raw"),
     ],
@@ -114,7 +115,9 @@ def test_qp0_ignores_what_is_checked_on_other_queues(fields):
     assert Endpoint().respond(GET.edit(**fields)) == Endpoint().respond(GET)
 
 
-@pytest.mark.parametrize(("lmc", "answered"), [(0, [8]), (1, [8, 9]), (2, [8, 9, 10, 11])])
+@pytest.mark.parametrize(
+    ("lmc", "answered"), [(0, [8]), (1, [8, 9]), (2, [8, 9, 10, 11]), (4, [*range(1, 16)])]
+)
 def test_lmc_widens_the_range_of_lids(active, lmc, answered):
     active.respond(subn_set(active.port_info, lid=8, lmc=lmc, port_state=0, port_physical_state=0))
     replies = [active.receive(BY_LID.edit(dlid=lid)).reply for lid in range(16)]
@@ -122,7 +125,10 @@ def test_lmc_widens_the_range_of_lids(active, lmc, answered):
 
 
 def test_a_port_with_no_lid_answers_to_none():
-    assert {Endpoint().receive(BY_LID.edit(dlid=lid)).drop for lid in (0, 1, 2)} == {Drop.DLID}
+    endpoint = Endpoint()
+    endpoint.respond(subn_set(PortInfo(lmc=2)))
+    assert (endpoint.port_info.lid, endpoint.port_info.lmc) == (0, 2)
+    assert {endpoint.receive(BY_LID.edit(dlid=lid)).drop for lid in (0, 1, 2)} == {Drop.DLID}
 
 
 @pytest.mark.parametrize(

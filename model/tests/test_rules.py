@@ -98,6 +98,8 @@ CASES = {
     "smp.return-route": [
         (REPLY.edit(hop_pointer=0), TWO_HOPS),
         (REPLY.edit(hop_pointer=2), TWO_HOPS.edit(hop_pointer=2)),
+        (REPLY.edit(hop_pointer=2), REPLY.edit(hop_pointer=2, dr_dlid=5)),
+        (REPLY.edit(hop_pointer=0), REPLY.edit(hop_pointer=0, hop_count=0)),
         (REPLY.edit(return_path=b""), REPLY.edit(return_path=b"\0\2")),
     ],
     "smp.node-info": [
@@ -177,7 +179,7 @@ def test_a_good_packet_abridged_at_any_byte_raises_no_alarm(packet):
 
 def test_the_given_part_of_an_abridged_packet_is_still_checked():
     checker = Checker()
-    found = checker.feed(Record(REPLY.edit(direction=0), abridged_at=64))
+    found = checker.feed(Record(REPLY.edit(direction=0), abridged_at=33))
     assert [finding.rule for finding in found] == ["capture.abridged", "smp.direction"]
     [skipped] = checker.not_checked
     assert {"crc.icrc", "crc.vcrc", "frame.length"} <= set(skipped.rules)

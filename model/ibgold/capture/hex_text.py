@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ibgold.capture.hex_rows import Row, rows
 from ibgold.check.finding import Record
-from ibgold.wire.crc import VCRC_SIZE, vcrc
+from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, icrc, vcrc
 from ibgold.wire.data_packet import MAX_PKT_LEN, TRAILER_SIZE, DataPacket, wire_size
 from ibgold.wire.headers import LNH, LRH
 from ibgold.wire.link_packet import LinkPacket
@@ -38,11 +38,15 @@ class _Draft:
         """Whether `row`, from which the text goes on with the bytes `ahead`, is part of it."""
         if len(self.data) < LRH.SIZE:
             return self._continues_lrh(row, ahead, after_gap)
-        if self._looks_continued(row, ahead, after_gap):
-            return True
-        # Looks can deceive, since a payload may resemble an LRH. A good VCRC settles it.
-        return len(row.data) <= self.missing and _ends_in_crc(
-            bytes(self.data + ahead[: self.missing])
+        return self._looks_continued(row, ahead, after_gap) or self._proves_continued(row, ahead)
+
+    def _proves_continued(self, row: Row, ahead: memoryview) -> bool:
+        """A payload may look like an LRH, but a good CRC near the packet's end settles it."""
+        ends = range(self.missing - _SLACK, self.missing + _SLACK + 1, 2)
+        least = max(1, len(row.data) - VCRC_SIZE)
+        packets = (bytes(self.data + ahead[:end]) for end in ends if end >= least)
+        return not _ends_in_crc(bytes(self.data)) and any(
+            _ends_in_crc(each) or each[-ICRC_SIZE:] == icrc(each[:-ICRC_SIZE]) for each in packets
         )
 
     def _continues_lrh(self, row: Row, ahead: memoryview, after_gap: bool) -> bool:
