@@ -32,16 +32,16 @@ lint-python: .venv/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-HDL := hdl/ib_pkg.sv $(wildcard hdl/*/*.sv) hdl/ib_endpoint.sv
 FAULTY := tb/examples/double_vcrc/double_vcrc_endpoint.sv
 
 lint-hdl: setup
 	@$(BIN)/python scripts/simulators.py --need verilator
-	@set -e; for options in -GDATA_W=32 -GDATA_W=64 -GPARTITION_CAP=1 -GPARTITION_CAP=70; do \
+	@set -e; for options in -GDATA_W=64 '-GDATA_W=32 -GNUM_VLS=8 -GPARTITION_CAP=70 -GGUID_CAP=8' \
+	    '-GNUM_VLS=1 -GMTU=256 -GRX_BLOCKS=6 -GPARTITION_CAP=1 -GGUID_CAP=1 -GFLOW_CONTROL=0'; do \
 	  echo "verilator --lint-only -Wall $$options"; \
-	  verilator --lint-only --quiet -Wall $$options --top-module ib_endpoint $(HDL); \
+	  verilator --lint-only --quiet -Wall $$options --top-module ib_endpoint -F hdl/files.f; \
 	done
-	@verilator --lint-only --quiet -Wall --top-module double_vcrc_endpoint $(HDL) $(FAULTY)
+	@verilator --lint-only --quiet -Wall --top-module double_vcrc_endpoint -F hdl/files.f $(FAULTY)
 
 format: .venv/installed ## Format the Python
 	$(BIN)/ruff check --fix-only

@@ -19,10 +19,97 @@ package ib_pkg;
 
   localparam logic [7:0] CLASS_LID_ROUTED = 8'h01;
   localparam logic [7:0] CLASS_DIRECTED_ROUTE = 8'h81;
+  localparam logic [7:0] CLASS_PERFORMANCE = 8'h04;
+  localparam logic [31:0] GSI_Q_KEY = 32'h8001_0000;
+  localparam logic [4:0] RESP_TIME_VALUE = 5'd8;  // about 1 ms
 
-  // An SMP is 71 words from LRH to the end of its MAD; PktLen adds the ICRC.
-  localparam int SMP_WORDS = 71;
-  localparam logic [10:0] SMP_PKT_LEN = 11'd72;
+  localparam logic [7:0] GET = 8'h01;
+  localparam logic [7:0] SET = 8'h02;
+  localparam logic [7:0] SEND = 8'h03;
+  localparam logic [7:0] TRAP = 8'h05;
+  localparam logic [7:0] REPORT = 8'h06;
+  localparam logic [7:0] TRAP_REPRESS = 8'h07;
+  localparam logic [7:0] GET_RESP = 8'h81;
+
+  localparam logic [7:0] STATUS_OK = 8'h00;
+  localparam logic [7:0] BAD_VERSION = 8'h04;
+  localparam logic [7:0] UNSUPPORTED_METHOD = 8'h08;
+  localparam logic [7:0] UNSUPPORTED_ATTRIBUTE = 8'h0C;
+  localparam logic [7:0] INVALID_FIELD = 8'h1C;
+
+  // A MAD packet is 71 words from LRH to the end of its MAD; PktLen adds the ICRC.
+  localparam int MAD_WORDS = 71;
+  localparam logic [10:0] MAD_PKT_LEN = 11'd72;
+
+  // Where its parts start, in words.
+  localparam logic [6:0] AT_LRH = 7'd0;
+  localparam logic [6:0] AT_BTH = 7'd2;
+  localparam logic [6:0] AT_DETH = 7'd5;
+  localparam logic [6:0] AT_MAD = 7'd7;
+  localparam logic [6:0] AT_STATUS = 7'd8;
+  localparam logic [6:0] AT_TID = 7'd9;
+  localparam logic [6:0] AT_ATTRIBUTE = 7'd11;
+  localparam logic [6:0] AT_MODIFIER = 7'd12;
+  localparam logic [6:0] AT_M_KEY = 7'd13;
+  localparam logic [6:0] AT_DR_LIDS = 7'd15;
+  localparam logic [6:0] AT_DATA = 7'd23;
+  localparam logic [6:0] AT_INITIAL_PATH = 7'd39;
+  localparam logic [6:0] AT_RETURN_PATH = 7'd55;
+
+  // The attributes that the SMA serves, as bits of a one-hot vector.
+  localparam int IS_DESCRIPTION = 0;
+  localparam int IS_NODE_INFO = 1;
+  localparam int IS_GUIDS = 2;
+  localparam int IS_PORT_INFO = 3;
+  localparam int IS_P_KEYS = 4;
+  localparam int IS_SL_TO_VL = 5;
+  localparam int IS_LOW_TABLE = 6;
+  localparam int IS_HIGH_TABLE = 7;
+  localparam int IS_LED = 8;
+  localparam logic [15:0] NOTICE = 16'h0002;
+
+  // The verdict that travels with a received packet's last beat. Each stage may refine it.
+  localparam logic [4:0] NO_VERDICT = 5'd0;
+  localparam logic [4:0] RX_SMP = 5'd1;
+  localparam logic [4:0] RX_DATA = 5'd2;
+  localparam logic [4:0] RX_PMA = 5'd3;
+  localparam logic [4:0] RX_LINK_PACKET = 5'd4;
+  localparam logic [4:0] DROP_LINK_DOWN = 5'd5;
+  localparam logic [4:0] DROP_BAD_END = 5'd6;
+  localparam logic [4:0] DROP_DLID = 5'd7;
+  localparam logic [4:0] DROP_VCRC = 5'd8;  // 8 to 15 count in PortRcvErrors
+  localparam logic [4:0] DROP_ICRC = 5'd9;
+  localparam logic [4:0] DROP_LPCRC = 5'd10;
+  localparam logic [4:0] DROP_LVER = 5'd11;
+  localparam logic [4:0] DROP_OP = 5'd12;
+  localparam logic [4:0] DROP_LENGTH = 5'd13;
+  localparam logic [4:0] DROP_VL = 5'd14;
+  localparam logic [4:0] DROP_VL15_LNH = 5'd15;
+  localparam logic [4:0] DROP_NOT_SMP = 5'd16;
+  localparam logic [4:0] DROP_ROUTE = 5'd17;
+  localparam logic [4:0] DROP_METHOD = 5'd18;
+  localparam logic [4:0] DROP_RAW = 5'd19;
+  localparam logic [4:0] DROP_P_KEY = 5'd20;
+  localparam logic [4:0] DROP_NOT_MAD = 5'd21;
+  localparam logic [4:0] DROP_Q_KEY = 5'd22;
+
+  function automatic is_multicast(input [15:0] address);
+    is_multicast = &address[15:14] && !(&address);
+  endfunction
+
+  // The 64-byte blocks of credit that a packet takes. Its VCRC always starts another word.
+  function automatic [7:0] blocks(input [10:0] pkt_len);
+    blocks = 8'(pkt_len >> 4) + 8'd1;
+  endfunction
+
+  // The whole clocks in `microseconds`, rounded up, for a timer that runs `scale` times fast.
+  function automatic [31:0] clocks(input [31:0] hz, input [31:0] microseconds, input [31:0] scale);
+    logic [63:0] divisor;
+    begin
+      divisor = 64'd1_000_000 * {32'd0, scale};
+      clocks  = 32'(({32'd0, hz} * {32'd0, microseconds} + divisor - 64'd1) / divisor);
+    end
+  endfunction
 
   // A CRC register after `count` more zero bits.
   function automatic [31:0] crc_shift(input [31:0] state, input [31:0] poly, input integer count);

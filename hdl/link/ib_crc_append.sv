@@ -2,9 +2,10 @@
 //
 // The CRC shares the last beat where that has room, and takes a beat of its own where not.
 module ib_crc_append #(
-    parameter int          DATA_W = 64,
-    parameter int          CRC_W  = 32,
-    parameter logic [31:0] POLY   = ib_pkg::ICRC_POLY
+    parameter int          DATA_W       = 64,
+    parameter int          CRC_W        = 32,
+    parameter logic [31:0] POLY         = ib_pkg::ICRC_POLY,
+    parameter logic        LINK_PACKETS = 1'b0   // whether they get this CRC too
 ) (
     input logic clk,
     input logic rst,
@@ -15,12 +16,14 @@ module ib_crc_append #(
     input  logic                s_tvalid,
     output logic                s_tready,
     input  logic                s_tlast,
+    input  logic                s_link_packet,
 
     output logic [  DATA_W-1:0] m_tdata,
     output logic [DATA_W/8-1:0] m_tkeep,
     output logic                m_tvalid,
     input  logic                m_tready,
-    output logic                m_tlast
+    output logic                m_tlast,
+    output logic                m_link_packet
 );
 
   localparam int KEEP_W = DATA_W / 8;
@@ -28,12 +31,14 @@ module ib_crc_append #(
 
   logic [CRC_W-1:0] state_q, after_beat, after_word, crc_q;
   logic [DATA_W-1:0] data_q;
-  logic half;
+  logic half, skip;
   logic shares_q;  // the beat on the output ends in the CRC
   logic owes_q;    // the beat on the output is the packet's last, and has no room
   logic alone_q;   // the beat on the output is the CRC
+  logic bare_q;    // the beat on the output is a link packet's one word, and gets no CRC here
 
   assign half = DATA_W == 64 && s_tlast && !s_tkeep[KEEP_W-1];
+  assign skip = !LINK_PACKETS && s_link_packet;
 
   ib_crc #(.CRC_W(CRC_W), .POLY(POLY), .DATA_W(DATA_W)) u_beat (
       .state(state_q), .data(s_covered), .next(after_beat)
@@ -53,9 +58,11 @@ module ib_crc_append #(
       data_q   <= s_tdata;
       crc_q    <= ~(half ? after_word : after_beat);
       m_tvalid <= s_tvalid;
-      shares_q <= s_tvalid && half;
-      owes_q   <= s_tvalid && s_tlast && !half;
+      shares_q <= s_tvalid && half && !skip;
+      owes_q   <= s_tvalid && s_tlast && !half && !skip;
       alone_q  <= 1'b0;
+      bare_q   <= skip;
+      m_link_packet <= s_link_packet;
       if (s_tvalid) state_q <= s_tlast ? '1 : after_beat;
     end else if (m_tready) begin
       owes_q  <= 1'b0;
@@ -67,9 +74,11 @@ module ib_crc_append #(
     end
   end
 
-  assign m_tlast = shares_q || alone_q;
+  assign m_tlast = shares_q || alone_q || bare_q;
   assign m_tdata = alone_q ? DATA_W'(crc_q) : shares_q ? DATA_W'({crc_q, data_q[31:0]}) : data_q;
-  assign m_tkeep = alone_q ? KEEP_W'(CRC_KEEP) : shares_q ? KEEP_W'({CRC_KEEP, 4'hF}) : '1;
+  assign m_tkeep = alone_q ? KEEP_W'(CRC_KEEP)
+      : shares_q ? KEEP_W'({CRC_KEEP, 4'hF})
+      : bare_q ? KEEP_W'(4'hF) : '1;
 
   logic unused_keep;
   assign unused_keep = ^s_tkeep;

@@ -1,7 +1,6 @@
 // The link layer's receive checks. Takes a beat on every clock, with no gap between packets.
 //
-// Packets pass through unchanged, and the verdict comes with the last beat: m_smp, or a clock
-// later exactly one of the stat_ pulses.
+// Packets pass through unchanged, and a verdict comes with the last beat.
 //
 //   stage 1  counts beats and picks out the LRH
 //   stage 2  masks the data for each CRC; judges size and address
@@ -9,7 +8,8 @@
 //   stage 4  CRC verdicts
 //   stage 5  the output, with the first check that failed
 module ib_link_rx #(
-    parameter int DATA_W = 64
+    parameter int DATA_W = 64,
+    parameter int MTU    = 4096
 ) (
     input logic clk,
     input logic rst,
@@ -19,37 +19,33 @@ module ib_link_rx #(
     input logic [DATA_W/8-1:0] s_tkeep,
     input logic                s_tvalid,
     input logic                s_tlast,
+    input logic                s_link_packet,  // these two are read with the last beat
+    input logic                s_bad,
 
+    input logic        carrying,         // the port is neither Down nor in ActDefer
     input logic [ 3:0] port_state,
+    input logic [ 7:0] operational_vls,  // a bit for each
     input logic [15:0] lid,
     input logic [ 2:0] lmc,
 
     output logic [DATA_W-1:0] m_data,
     output logic              m_valid,
     output logic              m_last,
-    output logic              m_smp,   // the packet that ends here passed, and is on VL15
-
-    output logic stat_rx_data,
-    output logic stat_drop_link_down,
-    output logic stat_drop_vcrc,
-    output logic stat_drop_icrc,
-    output logic stat_drop_lver,
-    output logic stat_drop_length,
-    output logic stat_drop_dlid,
-    output logic stat_drop_vl,
-    output logic stat_drop_vl15_lnh
+    output logic [       4:0] m_verdict
 );
 
   localparam int KEEP_W = DATA_W / 8;
-  localparam logic [10:0] MAX_PKT_LEN = 11'((4096 + 124) / 4);
+  localparam logic [10:0] MAX_PKT_LEN = 11'((MTU + 124) / 4);
 
   logic [DATA_W-1:0] data1, data2, data3, data4;
-  logic [4:1] valid, last;
+  logic [4:1] valid, last, link_packet, bad;
 
   always_ff @(posedge clk) begin
     {data1, data2, data3, data4, m_data} <= {s_tdata, data1, data2, data3, data4};
     {m_valid, valid} <= rst ? '0 : {valid, s_tvalid};
     {m_last, last}   <= rst ? '0 : {last, s_tvalid && s_tlast};
+    link_packet      <= {link_packet[3:1], s_link_packet};
+    bad              <= {bad[3:1], s_bad};
   end
 
   // Stage 1. A sound packet ends two bytes into a word, so its last beat has 2 bytes or 6.
@@ -102,6 +98,7 @@ module ib_link_rx #(
   end
 
   // Stages 3 and 4. The LRH fields are still this packet's while its last beat is in stage 2.
+  // A link packet has Op where an LRH has VL, and its VL at the top of the DLID.
 
   typedef struct packed {
     logic shapeless;  // a size that no packet can have, which leaves no place for the CRCs
@@ -112,15 +109,18 @@ module ib_link_rx #(
     logic vl;
     logic vl15_lnh;
     logic management;
+    logic link_shapeless;
+    logic link_op;
+    logic link_vl;
   } checks_t;
 
   checks_t checks3, checks4;
-  logic management, multicast, permissive, too_short, data_vl_open;
+  logic [15:0] operational;
+  logic management, multicast, too_short;
 
+  assign operational = {8'd0, operational_vls};
   assign management = vl == ib_pkg::MANAGEMENT_VL;
-  assign permissive = dlid == ib_pkg::PERMISSIVE_LID;
-  assign multicast = &dlid[15:14] && !permissive;
-  assign data_vl_open = vl == '0 && port_state >= ib_pkg::PORT_ARMED;
+  assign multicast = ib_pkg::is_multicast(dlid);
   assign too_short = words2 < 13'd5
       || (lnh == ib_pkg::LNH_LOCAL && words2 < 13'd6)
       || (lnh == ib_pkg::LNH_GLOBAL && words2 < 13'd16);
@@ -130,11 +130,16 @@ module ib_link_rx #(
     checks3.has_icrc   <= lnh[1];
     checks3.lver       <= lver != '0;
     checks3.length     <= words2 != 13'(pkt_len) || pkt_len > MAX_PKT_LEN;
-    checks3.dlid       <= !(our_lid2 || multicast || (management && permissive));
-    checks3.vl         <= management ? multicast : !data_vl_open;
+    checks3.dlid       <= !(our_lid2 || multicast || (management && dlid == ib_pkg::PERMISSIVE_LID));
+    checks3.vl         <= management ? multicast : !operational[vl] || port_state < ib_pkg::PORT_ARMED;
     checks3.vl15_lnh   <= management && lnh != ib_pkg::LNH_LOCAL;
     checks3.management <= management;
-    checks4            <= checks3;
+
+    checks3.link_shapeless <= ragged2 || words2 != 13'd1;
+    checks3.link_op        <= vl > 4'd1;
+    checks3.link_vl        <= port_state == ib_pkg::PORT_ACTIVE ? !operational[dlid[15:12]]
+                                                                : dlid[15:12] == ib_pkg::MANAGEMENT_VL;
+    checks4 <= checks3;
   end
 
   logic vcrc_good4, icrc_good4;
@@ -148,39 +153,27 @@ module ib_link_rx #(
 
   // Stage 5.
 
-  typedef struct packed {
-    logic rx_data;
-    logic link_down;
-    logic vcrc;
-    logic icrc;
-    logic lver;
-    logic length;
-    logic dlid;
-    logic vl;
-    logic vl15_lnh;
-  } verdict_t;
-
-  verdict_t verdict5;
-
   always_ff @(posedge clk) begin
-    verdict5 <= '0;
-    m_smp    <= 1'b0;
-    if (last[4] && !rst) begin
-      if (port_state == ib_pkg::PORT_DOWN)      verdict5.link_down <= 1'b1;
-      else if (checks4.shapeless)               verdict5.length    <= 1'b1;
-      else if (!vcrc_good4)                     verdict5.vcrc      <= 1'b1;
-      else if (checks4.has_icrc && !icrc_good4) verdict5.icrc      <= 1'b1;
-      else if (checks4.lver)                    verdict5.lver      <= 1'b1;
-      else if (checks4.length)                  verdict5.length    <= 1'b1;
-      else if (checks4.dlid)                    verdict5.dlid      <= 1'b1;
-      else if (checks4.vl)                      verdict5.vl        <= 1'b1;
-      else if (checks4.vl15_lnh)                verdict5.vl15_lnh  <= 1'b1;
-      else if (checks4.management)              m_smp              <= 1'b1;
-      else                                      verdict5.rx_data   <= 1'b1;
+    if (!last[4] || rst)                      m_verdict <= ib_pkg::NO_VERDICT;
+    else if (!carrying)                       m_verdict <= ib_pkg::DROP_LINK_DOWN;
+    else if (bad[4])                          m_verdict <= ib_pkg::DROP_BAD_END;
+    else if (link_packet[4]) begin
+      if (checks4.link_shapeless)             m_verdict <= ib_pkg::DROP_LENGTH;
+      else if (!vcrc_good4)                   m_verdict <= ib_pkg::DROP_LPCRC;
+      else if (checks4.link_op)               m_verdict <= ib_pkg::DROP_OP;
+      else if (checks4.link_vl)               m_verdict <= ib_pkg::DROP_VL;
+      else                                    m_verdict <= ib_pkg::RX_LINK_PACKET;
     end
-    // A clock later, in step with the pulses of ib_smp_rx.
-    {stat_rx_data, stat_drop_link_down, stat_drop_vcrc, stat_drop_icrc, stat_drop_lver,
-     stat_drop_length, stat_drop_dlid, stat_drop_vl, stat_drop_vl15_lnh} <= rst ? '0 : verdict5;
+    else if (checks4.shapeless)               m_verdict <= ib_pkg::DROP_LENGTH;
+    else if (!vcrc_good4)                     m_verdict <= ib_pkg::DROP_VCRC;
+    else if (checks4.has_icrc && !icrc_good4) m_verdict <= ib_pkg::DROP_ICRC;
+    else if (checks4.lver)                    m_verdict <= ib_pkg::DROP_LVER;
+    else if (checks4.length)                  m_verdict <= ib_pkg::DROP_LENGTH;
+    else if (checks4.dlid)                    m_verdict <= ib_pkg::DROP_DLID;
+    else if (checks4.vl)                      m_verdict <= ib_pkg::DROP_VL;
+    else if (checks4.vl15_lnh)                m_verdict <= ib_pkg::DROP_VL15_LNH;
+    else if (checks4.management)              m_verdict <= ib_pkg::RX_SMP;
+    else                                      m_verdict <= ib_pkg::RX_DATA;
   end
 
 endmodule

@@ -1,10 +1,15 @@
-// The port state machine: Down, Init, Armed, Active.
-module ib_link_state (
+// The link state machine: Down, Init, Armed, Active and ActDefer.
+module ib_link_state #(
+    parameter logic        FLOW_CONTROL = 1'b1,
+    parameter logic [31:0] DEFER_CLOCKS = 1_250_000
+) (
     input logic clk,
     input logic rst,
 
     input logic link_up,        // the physical link
-    input logic data_received,  // a good packet on a data VL
+    input logic data_received,  // a packet on a data VL passed the link's checks
+    input logic heard_init,     // a link packet with Op 1: the peer is in Init
+    input logic heard_normal,   // one with Op 0: the peer is Armed or Active
 
     // From Set(PortInfo). Zero in either field means no change.
     input  logic       set,
@@ -12,43 +17,66 @@ module ib_link_state (
     input  logic [3:0] set_physical_state,
     output logic       set_refused,  // a clock after set: one of the two was not allowed
 
-    output logic [3:0] port_state,
-    output logic [3:0] physical_state
+    output logic [3:0] port_state,     // ActDefer reads as Active
+    output logic [3:0] physical_state,
+    output logic       carrying,       // packets may cross: neither Down nor ActDefer
+    output logic       active,         // or in ActDefer
+    output logic       active_enable,  // Armed, and the peer is ready for data too
+    output logic       recovered,      // a pulse for LinkErrorRecovery
+    output logic       downed          // a pulse for LinkDowned
 );
 
   localparam logic [3:0] SLEEP = 4'd1;
   localparam logic [3:0] POLLING = 4'd2;
   localparam logic [3:0] DISABLED = 4'd3;
   localparam logic [3:0] LINK_UP = 4'd5;
+  localparam logic [3:0] ERROR_RECOVERY = 4'd6;
 
-  logic may_go_down, steps_up, retrains, disabled_q;
+  logic down, armed, deferred_q, disabled_q, peer_ready_q, gave_up;
+  logic may_go_down, steps_up, retrains, restarts, lost;
+
+  assign down = port_state == ib_pkg::PORT_DOWN;
+  assign armed = port_state == ib_pkg::PORT_ARMED;
+  assign active = port_state == ib_pkg::PORT_ACTIVE;
+  assign carrying = !down && !deferred_q;
+  assign active_enable = armed && (peer_ready_q || !FLOW_CONTROL);
 
   assign may_go_down = set_state <= ib_pkg::PORT_DOWN;
   assign retrains = may_go_down && set_physical_state >= SLEEP && set_physical_state <= DISABLED;
   assign steps_up = (set_state == ib_pkg::PORT_ARMED && port_state == ib_pkg::PORT_INIT)
-      || (set_state == ib_pkg::PORT_ACTIVE && port_state == ib_pkg::PORT_ARMED);
+      || (set_state == ib_pkg::PORT_ACTIVE && active_enable);
+  assign restarts = (set && (retrains || set_state == ib_pkg::PORT_DOWN))
+      || (FLOW_CONTROL && heard_init && active);
+  assign lost = !link_up && (!active || gave_up);
+
+  ib_timer #(.CLOCKS(DEFER_CLOCKS)) u_defer (.clk, .run(deferred_q), .expired(gave_up));
 
   always_ff @(posedge clk) begin
     set_refused <= set && !((may_go_down || steps_up) && (retrains || set_physical_state == '0));
     if (set && retrains && set_physical_state == DISABLED) disabled_q <= 1'b1;
+    peer_ready_q <= armed && (heard_normal || (peer_ready_q && !heard_init));
+    deferred_q   <= active && !link_up && !lost && !restarts && !disabled_q;
+    recovered    <= deferred_q && link_up;
+    downed       <= lost && !down;
 
-    if (rst || !link_up || disabled_q) begin
+    if (lost || disabled_q) begin
       port_state <= ib_pkg::PORT_DOWN;
-    end else if (port_state == ib_pkg::PORT_DOWN) begin
-      port_state <= ib_pkg::PORT_INIT;
-    end else if (set && (retrains || set_state == ib_pkg::PORT_DOWN)) begin
-      // With no training to wait for, the port is back before the reply is built. That matters:
-      // OpenSM never arms a port that it saw Down.
+    end else if (down || restarts) begin
+      // With no training to wait for, the port is back before the reply to a Set is built. That
+      // matters: OpenSM never arms a port that it saw Down.
       port_state <= ib_pkg::PORT_INIT;
     end else if (set && steps_up) begin
       port_state <= set_state;
-    end else if (data_received && port_state == ib_pkg::PORT_ARMED) begin
+    end else if (data_received && active_enable) begin
       port_state <= ib_pkg::PORT_ACTIVE;
     end
 
-    if (rst) disabled_q <= 1'b0;
+    if (rst) begin
+      port_state <= ib_pkg::PORT_DOWN;
+      {disabled_q, deferred_q, peer_ready_q, recovered, downed} <= '0;
+    end
   end
 
-  assign physical_state = disabled_q ? DISABLED : port_state == ib_pkg::PORT_DOWN ? POLLING : LINK_UP;
+  assign physical_state = disabled_q ? DISABLED : down ? POLLING : deferred_q ? ERROR_RECOVERY : LINK_UP;
 
 endmodule

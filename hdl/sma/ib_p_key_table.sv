@@ -13,7 +13,9 @@ module ib_p_key_table #(
     input logic [31:0] write_word,
 
     input  logic [ 3:0] read_index,
-    output logic [31:0] read_word
+    output logic [31:0] read_word,
+
+    output logic [16*PARTITION_CAP-1:0] p_keys
 );
 
   localparam int BLOCKS = (PARTITION_CAP + 31) / 32;
@@ -36,6 +38,9 @@ module ib_p_key_table #(
     end
 
     assign words[n/2*32+LSB+:16] = n < PARTITION_CAP ? p_key_q : '0;
+    if (n < PARTITION_CAP) begin : g_held
+      assign p_keys[16*n+:16] = p_key_q;
+    end
   end
 
   always_ff @(posedge clk) begin

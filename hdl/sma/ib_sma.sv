@@ -1,12 +1,22 @@
-// The Subnet Management Agent: turns each queued request into its GetResp, a word a clock.
-//
-// It reads a request twice. The first pass takes the header and hands a Set's data to its
-// attribute. The second writes the reply, whose status and data therefore show the Set's effect.
-module ib_sma (
+// The Subnet Management Agent: its attributes, its keys and its traps. This file mostly wires.
+module ib_sma #(
+    parameter logic [ 63:0] NODE_GUID         = '0,
+    parameter logic [ 63:0] PORT_GUID         = '0,
+    parameter logic [ 63:0] SYSTEM_IMAGE_GUID = '0,
+    parameter logic [ 23:0] VENDOR_ID         = '0,
+    parameter logic [ 15:0] DEVICE_ID         = '0,
+    parameter logic [ 31:0] REVISION          = '0,
+    parameter logic [511:0] DESCRIPTION       = '0,
+    parameter int           PARTITION_CAP     = 8,
+    parameter int           GUID_CAP          = 2,
+    parameter int           NUM_VLS           = 2,
+    parameter int           MTU               = 4096,
+    parameter int           CLOCK_HZ          = 125_000_000,
+    parameter int           MANAGEMENT_SCALE  = 1
+) (
     input logic clk,
     input logic rst,
-
-    input logic port_down,  // requests still queued are then discarded
+    input logic tick,
 
     input  logic        request_empty,
     output logic [ 6:0] request_index,
@@ -14,212 +24,143 @@ module ib_sma (
     output logic        request_pop,
 
     input  logic        reply_full,
+    input  logic        replies_empty,
     output logic        reply_enable,
     output logic [ 6:0] reply_index,
     output logic [31:0] reply_data,
     output logic        reply_push,
 
-    // To the attributes. Words have their first byte highest.
-    output logic [ 3:0] read_index,   // the *_word inputs follow a clock later
+    // To and from ib_link_state
+    input  logic [3:0] port_state,
+    input  logic [3:0] physical_state,
+    output logic       set,
+    output logic [3:0] set_state,
+    output logic [3:0] set_physical_state,
+    input  logic       set_refused,
+
+    // To and from ib_arbiter, which holds its own tables
+    output logic        write_low,
+    output logic        write_high,
     output logic [ 3:0] write_index,
     output logic [31:0] write_word,
-    output logic [15:0] block,
-    output logic        new_request,
-    output logic        write_port_info,
-    output logic        write_p_keys,
-    input  logic [31:0] node_info_word,
-    input  logic [31:0] description_word,
-    input  logic [31:0] port_info_word,
-    input  logic [31:0] p_keys_word,
-    input  logic        port_info_refused,
-    input  logic        block_exists
+    output logic [ 3:0] read_index,
+    input  logic [31:0] low_word,
+    input  logic [31:0] high_word,
+
+    input  logic [ 31:0] user_capabilities,
+    input  logic         bad_p_key,
+    input  logic         bad_q_key,
+    input  logic [159:0] key_details,
+    output logic         bad_m_key,
+
+    output logic [                15:0] lid,
+    output logic [                 2:0] lmc,
+    output logic [                 2:0] neighbor_mtu,
+    output logic [                 7:0] operational_vls,
+    output logic [                 7:0] vl_high_limit,
+    output logic [                63:0] sl_to_vl,
+    output logic [16*PARTITION_CAP-1:0] p_keys,
+    output logic                        led
 );
 
-  // Words of the packet.
-  localparam logic [6:0] LRH = 7'd0;
-  localparam logic [6:0] BTH = 7'd2;
-  localparam logic [6:0] MAD = 7'd7;
-  localparam logic [6:0] STATUS = MAD + 7'd1;
-  localparam logic [6:0] TID = MAD + 7'd2;
-  localparam logic [6:0] ATTRIBUTE = MAD + 7'd4;
-  localparam logic [6:0] MODIFIER = MAD + 7'd5;
-  localparam logic [6:0] M_KEY = MAD + 7'd6;
-  localparam logic [6:0] DR_LIDS = MAD + 7'd8;
-  localparam logic [6:0] DATA = MAD + 7'd16;
-  localparam logic [6:0] INITIAL_PATH = MAD + 7'd32;
-  localparam logic [6:0] RETURN_PATH = MAD + 7'd48;
-  localparam logic [6:0] LAST = 7'(ib_pkg::SMP_WORDS - 1);
+  // Traps, SL mapping, LedInfo, trap 144, multicast P_Key trap suppression, SystemImageGUID
+  localparam logic [31:0] OWN_CAPABILITIES = 32'd1 << 3 | 32'd1 << 6 | 32'd1 << 9 | 32'd1 << 22
+      | 32'd1 << 29 | (SYSTEM_IMAGE_GUID != '0 ? 32'd1 << 11 : 32'd0);
+  // The agents that the user's logic may add on QP1: CM, device management, vendor classes
+  localparam logic [31:0] USER_CAPABILITIES = 32'd1 << 16 | 32'd1 << 19 | 32'd1 << 20;
 
-  localparam logic [7:0] GET = 8'h01;
-  localparam logic [7:0] SET = 8'h02;
-  localparam logic [7:0] GET_RESP = 8'h81;
+  // Requests
 
-  localparam logic [15:0] NODE_DESCRIPTION = 16'h0010;
-  localparam logic [15:0] NODE_INFO = 16'h0011;
-  localparam logic [15:0] PORT_INFO = 16'h0015;
-  localparam logic [15:0] P_KEY_TABLE = 16'h0016;
+  logic [63:0] m_key, offered;
+  logic [31:0] word, reply_word, modifier, trap_tid, data_word_q, capability_mask;
+  logic [15:0] dlid, slid, attribute, lease_period, master_sm_lid;
+  logic [8:0] served, write;
+  logic [7:0] method, header_status, status_q;
+  logic [6:0] index, next_index;
+  logic [4:0] subnet_timeout;
+  logic [3:0] master_sm_sl;
+  logic [1:0] protect_bits, trap_suppression;
+  logic idle, parsing, notifying, version_known, is_get, is_set, is_repress, repress, trap_due;
+  logic denied, hide_m_key, lease_expired, block_exists, refused;
 
-  localparam logic [7:0] OK = 8'h00;
-  localparam logic [7:0] BAD_VERSION = 8'h04;
-  localparam logic [7:0] UNSUPPORTED_METHOD = 8'h08;
-  localparam logic [7:0] UNSUPPORTED_ATTRIBUTE = 8'h0C;
-  localparam logic [7:0] INVALID_FIELD = 8'h1C;
+  ib_mad_sequencer u_sequencer (
+      .*,
+      .discard(port_state == ib_pkg::PORT_DOWN), .silent(denied || is_repress), .notify(trap_due)
+  );
+  ib_mad_header u_header (.*);
+  ib_smp_decode #(.NUM_VLS(NUM_VLS)) u_decode (.*);
+  ib_smp_build u_build (.*, .status(status_q), .data_word(data_word_q));
 
-  // The passes. Stage 0 addresses the buffer, stage 1 is its output, stage 2 has the word.
+  ib_m_key #(.SECOND_CLOCKS(ib_pkg::clocks(CLOCK_HZ, 1_000_000, MANAGEMENT_SCALE))) u_m_key (
+      .*, .reads(version_known && is_get), .writes(version_known && (is_set || is_repress)),
+      .violation(bad_m_key)
+  );
 
-  typedef enum logic [2:0] {
-    IDLE,
-    PARSE,
-    BUILD,
-    DRAIN,
-    DISCARD
-  } state_e;
+  // Attributes
 
-  state_e state_q;
-  logic [6:0] index1, index2;
-  logic [31:0] word;
-  logic parse1, parse2, build1, build2, in_data2;
+  logic [31:0] node_info_word, description_word, port_info_word, p_keys_word;
+  logic [31:0] guids_word, sl_to_vl_word, led_word, notice_word;
+  logic [8:0] shown_q;
 
-  assign new_request = state_q == IDLE;
-  assign request_pop = reply_push || state_q == DISCARD;
+  assign {write_low, write_high} = {write[ib_pkg::IS_LOW_TABLE], write[ib_pkg::IS_HIGH_TABLE]};
+
+  ib_node_info #(
+      .NODE_GUID(NODE_GUID), .PORT_GUID(PORT_GUID), .SYSTEM_IMAGE_GUID(SYSTEM_IMAGE_GUID),
+      .VENDOR_ID(VENDOR_ID), .DEVICE_ID(DEVICE_ID), .REVISION(REVISION),
+      .PARTITION_CAP(PARTITION_CAP), .DESCRIPTION(DESCRIPTION)
+  ) u_node_info (.*);
+
+  ib_port_info #(.NUM_VLS(NUM_VLS), .MTU(MTU), .GUID_CAP(GUID_CAP)) u_port_info (
+      .*, .new_request(idle), .write(write[ib_pkg::IS_PORT_INFO]), .read_word(port_info_word),
+      .violation({bad_m_key, bad_p_key, bad_q_key})
+  );
+
+  ib_p_key_table #(.PARTITION_CAP(PARTITION_CAP)) u_p_key_table (
+      .*, .block(modifier[15:0]), .write(write[ib_pkg::IS_P_KEYS]), .read_word(p_keys_word)
+  );
+
+  ib_small_tables #(.PORT_GUID(PORT_GUID), .GUID_CAP(GUID_CAP)) u_small_tables (
+      .*, .write_guids(write[ib_pkg::IS_GUIDS]), .write_sl_to_vl(write[ib_pkg::IS_SL_TO_VL]),
+      .write_led(write[ib_pkg::IS_LED])
+  );
+
+  // Reading takes three clocks, so it runs one word ahead of the request.
+  always_ff @(posedge clk) begin
+    capability_mask <= OWN_CAPABILITIES | (user_capabilities & USER_CAPABILITIES);
+    status_q        <= refused ? ib_pkg::INVALID_FIELD : header_status;
+    read_index      <= 4'(request_index - ib_pkg::AT_DATA + 7'd1);
+    shown_q         <= notifying ? '0 : served;
+    data_word_q     <= (notifying ? notice_word : '0)
+        | (shown_q[ib_pkg::IS_DESCRIPTION] ? description_word : '0)
+        | (shown_q[ib_pkg::IS_NODE_INFO]   ? node_info_word   : '0)
+        | (shown_q[ib_pkg::IS_GUIDS]       ? guids_word       : '0)
+        | (shown_q[ib_pkg::IS_PORT_INFO]   ? port_info_word   : '0)
+        | (shown_q[ib_pkg::IS_P_KEYS]      ? p_keys_word      : '0)
+        | (shown_q[ib_pkg::IS_SL_TO_VL]    ? sl_to_vl_word    : '0)
+        | (shown_q[ib_pkg::IS_LOW_TABLE]   ? low_word         : '0)
+        | (shown_q[ib_pkg::IS_HIGH_TABLE]  ? high_word        : '0)
+        | (shown_q[ib_pkg::IS_LED]         ? led_word         : '0);
+  end
+
+  // Traps
+
+  logic [159:0] key_details_q;
+  logic p_key_trap_q, q_key_trap_q;
 
   always_ff @(posedge clk) begin
-    request_index <= request_index + 1'b1;
-    case (state_q)
-      IDLE: begin
-        request_index <= '0;
-        if (!request_empty && port_down) state_q <= DISCARD;
-        else if (!request_empty && !reply_full) state_q <= PARSE;
-      end
-      PARSE: begin
-        if (request_index == INITIAL_PATH - 1'b1) begin
-          request_index <= '0;
-          state_q       <= BUILD;
-        end
-      end
-      BUILD:   if (request_index == LAST) state_q <= DRAIN;
-      DRAIN:   if (reply_push) state_q <= IDLE;
-      default: state_q <= IDLE;
-    endcase
-
-    {index1, parse1, build1} <= {request_index, state_q == PARSE, state_q == BUILD};
-    {index2, parse2, build2} <= {index1, parse1, build1};
-    in_data2 <= index1 >= DATA && index1 < INITIAL_PATH;
-    word <= ib_pkg::swap_bytes(request_data);
-
-    if (rst) begin
-      state_q <= IDLE;
-      {parse1, parse2, build1, build2} <= '0;
-    end
+    key_details_q <= key_details;
+    p_key_trap_q <= bad_p_key && !(trap_suppression != '0 && ib_pkg::is_multicast(key_details[143:128]));
+    q_key_trap_q <= bad_q_key;
   end
 
-  // First pass: the header.
+  ib_traps #(.MANAGEMENT_SCALE(MANAGEMENT_SCALE)) u_traps (
+      .*, .active(port_state == ib_pkg::PORT_ACTIVE),
+      .m_key_details({slid, 16'd0, method, 8'd0, attribute, modifier, offered}),
+      .bad_p_key(p_key_trap_q), .bad_q_key(q_key_trap_q), .key_details(key_details_q),
+      .due(trap_due), .building(notifying && !idle), .tid(trap_tid), .read_word(notice_word)
+  );
 
-  logic [15:0] dlid_q, slid_q;
-  logic [6:0] return_word_q;
-  logic [1:0] return_byte_q;
-  logic directed_q, version_known_q, get_q, set_q, last_hop_q;
-  logic description_q, node_info_q, port_info_q, p_keys_q, modifier_zero_q, our_port_q;
-
-  always_ff @(posedge clk) begin
-    if (parse2) begin
-      case (index2)
-        LRH: dlid_q <= word[15:0];
-        LRH + 7'd1: slid_q <= word[15:0];
-        MAD: begin
-          directed_q      <= word[23:16] == ib_pkg::CLASS_DIRECTED_ROUTE;
-          version_known_q <= word[15:8] == 8'd1;
-          get_q           <= word[7:0] == GET;
-          set_q           <= word[7:0] == SET;
-        end
-        STATUS: begin
-          // ReturnPath[HopCount] takes the arrival port, if the directed route ended here.
-          last_hop_q    <= word[15:8] == word[7:0] && word[7:0] != '0;
-          return_word_q <= RETURN_PATH + 7'(word[5:2]);
-          return_byte_q <= word[1:0];
-        end
-        ATTRIBUTE: begin
-          description_q <= word[31:16] == NODE_DESCRIPTION;
-          node_info_q   <= word[31:16] == NODE_INFO;
-          port_info_q   <= word[31:16] == PORT_INFO;
-          p_keys_q      <= word[31:16] == P_KEY_TABLE;
-        end
-        MODIFIER: begin
-          modifier_zero_q <= word == '0;
-          // Bit 31 says that the SM knows extended speeds, and port 0 means the arrival port.
-          our_port_q      <= word[30:0] <= 31'(ib_pkg::PORT_NUMBER);
-          block           <= word[15:0];
-        end
-        default: ;
-      endcase
-    end
-  end
-
-  // The header's verdict, which has ten clocks to settle before the data.
-
-  logic [7:0] header_status_q, status_q;
-  logic read_only, served_q;
-
-  assign read_only = description_q || node_info_q;
-
-  always_ff @(posedge clk) begin
-    if (!version_known_q)                 header_status_q <= BAD_VERSION;
-    else if (!get_q && !set_q)            header_status_q <= UNSUPPORTED_METHOD;
-    else if (read_only && get_q)          header_status_q <= modifier_zero_q ? OK : INVALID_FIELD;
-    else if (port_info_q)                 header_status_q <= our_port_q ? OK : INVALID_FIELD;
-    else if (p_keys_q)                    header_status_q <= block_exists ? OK : INVALID_FIELD;
-    else                                  header_status_q <= UNSUPPORTED_ATTRIBUTE;
-    served_q <= header_status_q == OK;
-    status_q <= port_info_refused ? INVALID_FIELD : header_status_q;
-
-    write_word      <= word;
-    write_index     <= 4'(index2 - DATA);
-    write_port_info <= parse2 && in_data2 && served_q && set_q && port_info_q && !rst;
-    write_p_keys    <= parse2 && in_data2 && served_q && set_q && p_keys_q && !rst;
-    read_index      <= 4'(request_index - DATA);
-  end
-
-  // Second pass: the reply. Reserved bits go out as zeros, whatever came in.
-
-  logic [31:0] attribute_word, path_word, reply_word;
-  logic [23:0] psn_q;
-
-  assign attribute_word = !served_q ? '0
-      : node_info_q ? node_info_word
-      : description_q ? description_word
-      : port_info_q ? port_info_word
-      : p_keys_word;
-
-  for (genvar b = 0; b < 4; b++) begin : g_path
-    assign path_word[31-8*b-:8] = last_hop_q && index2 == return_word_q && return_byte_q == 2'(b)
-        ? ib_pkg::PORT_NUMBER : word[31-8*b-:8];
-  end
-
-  always @* begin
-    case (index2)
-      LRH:        reply_word = {ib_pkg::MANAGEMENT_VL, 10'd0, ib_pkg::LNH_LOCAL, slid_q};
-      LRH + 7'd1: reply_word = {5'd0, ib_pkg::SMP_PKT_LEN, dlid_q};
-      BTH:        reply_word = {ib_pkg::UD_SEND_ONLY, 8'd0, 16'hFFFF};
-      BTH + 7'd2: reply_word = {8'd0, psn_q};
-      MAD:        reply_word = {word[31:8], GET_RESP};
-      STATUS:     reply_word = {directed_q, 7'd0, status_q, directed_q ? word[15:0] : 16'd0};
-      ATTRIBUTE:  reply_word = {word[31:16], 16'd0};
-      DR_LIDS:    reply_word = directed_q ? word : '0;
-      TID, TID + 7'd1, MODIFIER, M_KEY, M_KEY + 7'd1: reply_word = word;
-      default: begin
-        if (in_data2) reply_word = attribute_word;
-        else reply_word = directed_q && index2 >= INITIAL_PATH ? path_word : '0;
-      end
-    endcase
-  end
-
-  always_ff @(posedge clk) begin
-    reply_data   <= ib_pkg::swap_bytes(reply_word);
-    reply_index  <= index2;
-    reply_enable <= build2;
-    reply_push   <= build2 && index2 == LAST;
-    if (reply_push) psn_q <= psn_q + 1'b1;
-    if (rst) {reply_enable, reply_push, psn_q} <= '0;
-  end
+  logic unused_writes;
+  assign unused_writes = write[ib_pkg::IS_DESCRIPTION] ^ write[ib_pkg::IS_NODE_INFO];
 
 endmodule

@@ -97,6 +97,7 @@ def test_losing_the_link_costs_the_state_and_nothing_else():
     endpoint.set_link(True)
     assert get(endpoint) == before
     endpoint.set_link(False)
+    endpoint.advance(endpoint.deadline)
     assert endpoint.port_info.port_state == DOWN
     endpoint.set_link(True)
     assert get(endpoint) == before.replace(port_state=INIT)

@@ -47,7 +47,7 @@ def test_both_crcs_match_the_published_ones(name, trailer):
 
 def test_lpcrc_matches_the_recalled_example():
     assert lpcrc(LINK_PACKET[:4]) == bytes.fromhex("f9c9")
-    assert LinkPacket(op=0, fctbs=0x10D, vl=5, fccl=0x21B).sealed().pack() == LINK_PACKET
+    assert LinkPacket.build(op=0, fctbs=0x10D, vl=5, fccl=0x21B) == LINK_PACKET
 
 
 def test_respond_gives_the_290_bytes_that_the_fpga_sent(ibgold, saved):

@@ -7,12 +7,15 @@ from ibgold import (
     Drop,
     Dropped,
     Endpoint,
+    LinkPacket,
     Method,
     NodeInfo,
     Outcome,
     Packet,
+    PortCounters,
     PortInfo,
     check_packet,
+    perf_get,
     subn_get,
     subn_set,
 )
@@ -70,12 +73,22 @@ DROPPED = {
         "64 hops": GET.edit(hop_pointer=64, hop_count=64),
         "returning": GET.edit(direction=1),
     },
-    Drop.METHOD: {method.name: GET.edit(method=method) for method in Method if method > Method.SET},
+    Drop.METHOD: {
+        method.name: GET.edit(method=method)
+        for method in sorted(set(Method) - {Method.GET, Method.SET, Method.TRAP_REPRESS})
+    },
+    Drop.RAW: {"Ethertype": with_vcrc(bytes.fromhex("00000002 00050001") + bytes(12))},
+    Drop.LPCRC: {"bit error": LinkPacket(flipped(LinkPacket.build(), 1))},
+    Drop.OP: {"2": LinkPacket.build(op=2)},
+    Drop.P_KEY: {"another partition": data_packet(p_key=0x8001)},
+    Drop.NOT_MAD: {"an RC Send": data_packet(dest_qp=1)},
+    Drop.Q_KEY: {"zero": perf_get(PortCounters, to_lid=2, q_key=0)},
 }
 
 
 def test_every_reason_has_a_case():
-    assert {*DROPPED, Drop.LINK_DOWN} == set(Drop)
+    by_circumstance = {"LINK_DOWN", "BAD_END", "M_KEY", "OVERRUN", "VL15_FULL", "PMA_FULL"}
+    assert {drop.name for drop in set(Drop) - set(DROPPED)} == by_circumstance
 
 
 @pytest.mark.parametrize(
@@ -103,7 +116,6 @@ def test_a_port_that_is_down_takes_nothing(active):
         pytest.param(data_packet(b""), id="smallest"),
         pytest.param(data_packet(bytes(4196)), id="largest"),
         pytest.param(data_packet(dlid=0xC000, grh=GRH()), id="multicast"),
-        pytest.param(with_vcrc(bytes.fromhex("00000002 00050001") + bytes(12)), id="raw"),
     ],
 )
 def test_sound_data_is_accepted_in_silence(active, packet):

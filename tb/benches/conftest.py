@@ -6,6 +6,7 @@ import pytest
 from cocotbext.ib import simulate
 from cocotbext.ib.simulators import SIMULATORS, why_unusable
 from places import BENCHES, ROOT, needs
+from variants import write_variant
 
 
 @pytest.fixture(params=SIMULATORS)
@@ -23,6 +24,9 @@ def build_dir(request):
 @pytest.fixture
 def run_bench(simulator, build_dir):
     def run(config, *benches, only=None, **parameters):
+        """`config` is an ibgold.toml, or the arguments of a variant of the reference."""
+        if isinstance(config, dict):
+            config = write_variant(build_dir, **config)
         return simulate(
             config,
             [BENCHES / bench for bench in benches],

@@ -1,36 +1,31 @@
-"""One test for each thing that the endpoint promises. Every reply is also held to the model's."""
+"""Receive checks and port states. Every packet that the endpoint sends is held to the model's."""
 
 import itertools
 
 import cocotb
 
-from harness import Bench
+from harness import LID, Bench, data, outbound
 from ibgold import (
-    BTH,
     GRH,
     LRH,
-    Device,
     Drop,
-    Host,
+    LinkPacket,
     Method,
     NodeInfo,
     Packet,
     PhysicalState,
+    PortCounters,
     PortInfo,
     PortState,
     Status,
+    lpcrc,
+    perf_get,
     subn_get,
-    subn_set,
     vcrc,
 )
-from ibgold.host.vectors import vectors
 
-LID = 2
 GET = subn_get(NodeInfo)
-
-
-def data(size=5, grh=None, **lrh):
-    return Packet.build(LRH(dlid=LID, slid=1).replace(**lrh), BTH(dest_qp=7), bytes(size), grh=grh)
+QUERY = perf_get(PortCounters, to_lid=LID)
 
 
 def raw(words):
@@ -38,103 +33,135 @@ def raw(words):
     return covered + vcrc(covered)
 
 
-async def set_port(link, **fields):
-    port = link.scoreboard.model.port_info.replace(port_state=0, port_physical_state=0)
-    return await link.request(subn_set(port.replace(lid=LID, master_sm_lid=1).replace(**fields)))
-
-
 @cocotb.test()
-async def the_vectors_pass(dut):
-    async with Bench(dut) as link:
-        for vector in vectors(Device()):
-            assert await link.request(vector.request) == vector.reply, vector.title
-        assert dut.port_state.value == PortState.ACTIVE
-
-
-@cocotb.test()
-async def each_fault_gives_its_own_pulse_and_the_next_get_is_answered(dut):
-    faults = {
+async def each_fault_gives_its_own_pulse_and_feeds_its_counter(dut):
+    update = LinkPacket.build(vl=8)
+    malformed = {
         Drop.VCRC: [GET.edit(vcrc=b"\0\0"), raw(5)[:-1] + b"\0"],
-        Drop.ICRC: [GET.edit(icrc=bytes(4)), data(grh=GRH()).edit(icrc=bytes(4))],
+        Drop.ICRC: [GET.edit(icrc=bytes(4)), data(grh=GRH(), icrc=bytes(4))],
+        Drop.LPCRC: [LinkPacket(update[:4] + update[:3:-1])],
         Drop.LVER: [GET.edit(lver=1)],
-        Drop.LENGTH: [GET + GET.vcrc, GET + vcrc(GET), GET.edit(pkt_len=0x49), b"\xf0", raw(4)],
-        Drop.DLID: [data(dlid=LID + 1), data(dlid=0), data(dlid=0xFFFF)],
-        Drop.VL: [data(vl=14), GET.edit(dlid=0xC000)],
+        Drop.OP: [LinkPacket.build(op=2)],
+        Drop.LENGTH: [
+            *(GET + GET.vcrc, GET + vcrc(GET), GET.edit(pkt_len=0x49), b"\xf0", raw(4)),
+            *(LinkPacket(update + lpcrc(update)), LinkPacket(update[:4]), LinkPacket(data())),
+        ],
+        Drop.VL: [data(vl=14), GET.edit(dlid=0xC000), LinkPacket.build(vl=15), update],
         Drop.VL15_LNH: [data(vl=15, grh=GRH())],
-        Drop.NOT_SMP: [GET.edit(dest_qp=1), GET.edit(base_version=2), GET.edit(mgmt_class=1)],
+    }
+    unwanted = {
+        Drop.DLID: [data(dlid=LID + 1), data(dlid=0), data(dlid=0xFFFF)],
+        Drop.NOT_SMP: [GET.edit(dest_qp=1), GET.edit(mgmt_class=1), GET.edit(vl=0, dlid=LID)],
         Drop.ROUTE: [GET.edit(hop_pointer=0), GET.edit(direction=1), GET.edit(dr_dlid=LID)],
         Drop.METHOD: [GET.edit(method=Method.SEND), GET.edit(method=Method.GET_RESP)],
+        Drop.RAW: [raw(5), raw(6)],
+        Drop.P_KEY: [data(p_key=0x8001), data(p_key=0), QUERY.edit(p_key=0x8001)],
+        Drop.NOT_MAD: [data(dest_qp=1)],
+        Drop.Q_KEY: [QUERY.edit(q_key=0)],
     }
     async with Bench(dut) as link:
-        await link.bring_up(Host(lid=LID))
-        for drop, packets in faults.items():
-            for packet in packets:
-                link.send(packet, GET)
-                await link.compare()
-                assert link.pulses[-2:] == [f"drop_{drop.name.lower()}", "rx_smp"], packet.hex()
+        await link.activate(subnet_timeout=18)
+        for drop, packets in (malformed | unwanted).items():
+            link.send(*packets, GET)
+            assert await link.compare() == [f"drop_{drop.name.lower()}"] * len(packets) + ["rx_smp"]
+        link.send(GET, data(), update, bad=True)
+        assert await link.compare() == ["drop_bad_end"] * 3
+        counters = await link.counters()
+        assert counters.rcv_errors == sum(map(len, malformed.values()))
+        assert counters.rcv_remote_physical_errors == 3
+        assert not link.delivered
 
 
 @cocotb.test()
-async def packets_of_every_ending_are_taken_back_to_back(dut):
-    packets = [data(size, grh) for size in range(17) for grh in (None, GRH(hop_lmt=9, tclass=3))]
-    packets += [raw(5), raw(6), data(dlid=0xC000)]
+async def packets_of_every_ending_cross_in_both_directions(dut):
+    shapes = list(itertools.product(range(17), (None, GRH(hop_lmt=9, tclass=3))))
+    inbound = [data(*shape) for shape in shapes] + [data(dlid=0xC000)]
     async with Bench(dut) as link:
-        await link.bring_up(Host(lid=LID))
-        link.send(*packets)
-        await link.compare()
-        assert link.pulses.count("rx_data") == len(packets)
+        await link.activate()
+        link.send(*inbound)
+        link.send_from_user(*(outbound(*shape, sl=shape[0] % 16) for shape in shapes))
+        await link.drain()
+        assert link.delivered == [packet[:-6] for packet in inbound]
+        assert len(link.host_delivered) == len(shapes)
 
 
 @cocotb.test()
 async def the_longest_packet_passes_and_a_longer_one_does_not(dut):
     async with Bench(dut) as link:
-        await link.bring_up(Host(lid=LID))
+        await link.activate()
+        longest = link.device.mtu + 100
         # The last one is long enough to wrap an 11-bit count of words back to its PktLen.
-        link.send(raw(1055), raw(1056), Packet.seal(data()[:-6] + bytes(4 * 2048)))
+        link.send(data(longest), data(longest + 1), Packet.seal(data()[:-6] + bytes(4 * 2048)))
+        assert await link.compare() == ["rx_data", "drop_length", "drop_length"]
+
+
+@cocotb.test()
+async def lmc_widens_the_range_of_lids(dut):
+    async with Bench(dut) as link:
+        await link.activate()
+        await link.set_port(lid=8, lmc=2)
         await link.compare()
-        assert link.pulses[-3:] == ["rx_data", "drop_length", "drop_length"]
+        link.send(*(data(dlid=dlid) for dlid in (7, 8, 11, 12)))
+        assert await link.compare() == ["drop_dlid", "rx_data", "rx_data", "drop_dlid"]
 
 
 @cocotb.test()
 async def every_state_change_that_a_set_can_ask_for(dut):
     async with Bench(dut) as link:
         for start, wanted in itertools.product((2, 3, 4), range(6)):
-            await set_port(link, port_state=PortState.DOWN)
-            for step in range(PortState.ARMED, start + 1):
-                await set_port(link, port_state=step)
-            reply = await set_port(link, port_state=wanted)
+            for step in range(link.model.port_info.port_state + 1, start + 1):
+                await link.set_port(port_state=step)
+            reply = await link.set_port(port_state=wanted)
             legal = wanted <= PortState.DOWN or (wanted == start + 1 <= PortState.ACTIVE)
             assert reply.smp.status == (Status.OK if legal else Status.INVALID_FIELD)
             assert dut.port_state.value == reply.attribute(PortInfo).port_state
+            if dut.port_state.value.to_unsigned() > start:
+                await link.set_port(port_state=PortState.DOWN)
 
 
 @cocotb.test()
-async def data_is_dropped_in_init_and_makes_an_armed_port_active(dut):
+async def an_armed_port_goes_active_only_once_the_peer_is_armed(dut):
     async with Bench(dut) as link:
-        await set_port(link)
+        await link.set_port()
+        await link.compare()
+        link.send(data())
+        assert await link.compare() == ["drop_vl"]
+        link.port_paused = True
+        await link.set_port(port_state=PortState.ARMED)
+        assert (await link.set_port(port_state=PortState.ACTIVE)).smp.status == Status.INVALID_FIELD
         await link.request(data())
-        assert (link.pulses[-1], dut.port_state.value) == ("drop_vl", PortState.INIT)
-        await set_port(link, port_state=PortState.ARMED)
+        assert dut.port_state.value == PortState.ARMED
+        link.port_paused = False
         await link.request(data())
-        assert (link.pulses[-1], dut.port_state.value) == ("rx_data", PortState.ACTIVE)
+        assert dut.port_state.value == PortState.ACTIVE
 
 
 @cocotb.test()
-async def a_lost_link_returns_in_init_with_its_lid(dut):
+async def a_peer_that_restarts_takes_an_active_port_back_to_init(dut):
     async with Bench(dut) as link:
-        await link.bring_up(Host(lid=LID))
+        await link.activate()
+        await link.request(LinkPacket.build(op=1))
+        assert dut.port_state.value == PortState.INIT
+        await link.activate()
+
+
+@cocotb.test()
+async def a_link_lost_before_active_returns_in_init_with_its_lid(dut):
+    async with Bench(dut) as link:
+        await link.set_port(port_state=PortState.ARMED)
+        await link.compare()
         await link.set_link(False)
-        assert await link.request(GET) is None
-        assert link.pulses[-1] == "drop_link_down"
+        link.send(GET)
+        assert "drop_link_down" in await link.compare()
         await link.set_link(True)
-        port = (await link.request(subn_get(PortInfo))).attribute(PortInfo)
+        port = await link.get(PortInfo)
         assert (port.port_state, port.lid) == (PortState.INIT, LID)
 
 
 @cocotb.test()
 async def a_disabled_port_says_so_and_stays_down(dut):
     async with Bench(dut) as link:
-        port = (await set_port(link, port_physical_state=3)).attribute(PortInfo)
+        port = (await link.set_port(port_physical_state=3)).attribute(PortInfo)
         assert (port.port_state, port.port_physical_state) == (1, PhysicalState.DISABLED)
         await link.set_link(False)
         await link.set_link(True)
@@ -142,15 +169,17 @@ async def a_disabled_port_says_so_and_stays_down(dut):
 
 
 @cocotb.test()
-async def a_flood_of_requests_loses_the_excess_and_nothing_else(dut):
+async def a_flood_of_smps_loses_the_excess_and_nothing_else(dut):
     async with Bench(dut) as link:
-        link.stall(itertools.repeat(True))
-        for tid in range(6):  # two wait as replies, and four as requests
+        await link.activate()
+        link.received.clear()
+        link.sink.stall(itertools.repeat(True))
+        for tid in range(7):  # two wait as replies, and four as requests
+            link.model.agents_full = tid == 6
             link.send(GET.edit(tid=tid))
             await link.wait(200)
-        link.source.put(GET.edit(tid=6))  # past the scoreboard: the model has no limit
-        await link.wait(200)
-        assert link.pulses.pop() == "drop_vl15_full"
-        link.stall(itertools.repeat(False))
-        assert (await link.request(GET.edit(tid=7))).smp.tid == 7
+        link.model.agents_full = False
+        link.sink.release()
+        await link.request(GET.edit(tid=7))
         assert [reply.smp.tid for reply in link.received] == [0, 1, 2, 3, 4, 5, 7]
+        assert (await link.counters()).vl15_dropped == 1

@@ -1,58 +1,65 @@
-"""Seeded random traffic. The scoreboard and the harness do the checking."""
+"""Seeded random requests, most of them odd. The scoreboard and the harness do the checking."""
 
+import os
 import random
 
 import cocotb
 
 import stimulus
-from harness import Bench, now_and_then
-from ibgold import Method, NodeInfo, PortState, subn_get
+from harness import Bench, data, now_and_then, outbound
+from ibgold import LinkPacket, NodeInfo, PortState, subn_get
 
 MOST_OUTSTANDING = 4  # what the endpoint promises to hold
+ROUNDS = int(os.environ.get("ROUNDS", 3))
+
+
+def goes_alone(packet, port):
+    """The model acts at once and the RTL some clocks later, so what reads or changes state that
+    the next packet touches must not have one on its heels."""
+    if isinstance(packet, LinkPacket):
+        return False
+    mad = packet.mad
+    reads_state = mad and not (packet.smp and mad.attribute_id == NodeInfo.ID)
+    offends = packet.smp and packet.smp.m_key != port.m_key
+    return port.port_state == PortState.ARMED or reads_state or offends
 
 
 async def play(link, count):
     for _ in range(count):
-        port = link.scoreboard.model.port_info
+        port = link.model.port_info
         if port.port_state == PortState.DOWN:
             await link.reset()
-        # The model changes state at once, and the RTL within some clocks. Packets that can
-        # change it therefore go alone, and all others back to back.
         burst = [stimulus.any_packet(port)]
-        while len(burst) < MOST_OUTSTANDING and not changes_state(burst[0], port):
-            if not changes_state(packet := stimulus.any_packet(port), port):
+        while len(burst) < MOST_OUTSTANDING and not goes_alone(burst[0], port):
+            if not goes_alone(packet := stimulus.any_packet(port), port):
                 burst.append(packet)
-        link.send(*burst)
-        await link.settle()
-
-
-def changes_state(packet, port):
-    return port.port_state == PortState.ARMED or (packet.smp and packet.smp.method == Method.SET)
+        link.send(*burst, bad=random.random() < 0.02)
+        await link.compare()
 
 
 @cocotb.test()
-@cocotb.parametrize(gaps=[False, True], stalls=[False, True])
-async def traffic(dut, gaps, stalls):
+@cocotb.parametrize(hindered=[False, True])
+async def requests(dut, hindered):
     async with Bench(dut) as link:
-        if gaps:
+        if hindered:
             link.source.pauses = now_and_then(0.1)
-        if stalls:
-            link.stall(now_and_then(0.3))
+            link.sink.stall(now_and_then(0.2))
+            link.user_sink.stall(now_and_then(0.1))
         await play(link, 10)
-        await link.compare()
-        await link.reset()
-        await link.bring_up()
-        await play(link, 40)
+        for _ in range(ROUNDS):
+            await link.reset()
+            await link.activate(subnet_timeout=18)
+            await play(link, 25)
 
 
 @cocotb.test()
 async def resets_in_mid_packet(dut):
     async with Bench(dut) as link:
-        link.stall(now_and_then(0.1))
-        for _ in range(20):
-            port = link.scoreboard.model.port_info
-            link.send(stimulus.smp(port), subn_get(NodeInfo), subn_get(NodeInfo))
-            await link.wait(random.randint(1, 400))
+        link.sink.stall(now_and_then(0.1))
+        for _ in range(2 * ROUNDS):
+            await link.activate()
+            link.send(data(200), subn_get(NodeInfo), data(0), subn_get(NodeInfo))
+            link.send_from_user(outbound(200), outbound(0), outbound(250))
+            await link.wait(random.randint(1, 300))
             await link.reset(clocks=random.choice([1, 1, 2, 5]))
             assert await link.request(subn_get(NodeInfo))
-            await link.compare()

@@ -5,9 +5,26 @@ import random
 import cocotb
 
 from cocotbext.ib import LinkPartner
-from ibgold import Drop
+from ibgold import (
+    BTH,
+    LRH,
+    Drop,
+    LinkPacket,
+    Packet,
+    PortCounters,
+    PortCountersExtended,
+    Refusal,
+    SLtoVLMappingTable,
+    perf_get,
+    subn_get,
+    subn_set,
+)
+from ibgold.endpoint.pma import pma_request
 
-PULSES = ["rx_smp", "rx_data", "drop_vl15_full", *(f"drop_{drop.name.lower()}" for drop in Drop)]
+HOST_LID, LID = 1, 2
+ACCEPTED = ["rx_smp", "rx_pma", "rx_data", "rx_link_packet"]
+DROPPED = [f"drop_{drop.name.lower()}" for drop in Drop if drop != Drop.M_KEY]
+REFUSED = [f"refuse_{refusal.name.lower()}" for refusal in Refusal]
 
 
 def now_and_then(chance, longest=8):
@@ -16,51 +33,135 @@ def now_and_then(chance, longest=8):
         yield from [True] * random.randint(1, longest) if random.random() < chance else [False]
 
 
-def pulse_for(outcome):
-    if outcome.drop:
+def data(size=5, grh=None, **fields):
+    """An RC Send from the host to the endpoint."""
+    bth, payload = BTH(opcode=4, dest_qp=7), random.randbytes(size)
+    return Packet.build(LRH(dlid=LID, slid=HOST_LID), bth, payload, grh=grh).edit(**fields)
+
+
+def outbound(size=5, grh=None, **fields):
+    """The same from the user's logic to the host, LRH to pad."""
+    return data(size, grh, **{"dlid": HOST_LID, "slid": LID} | fields)[:-6]
+
+
+def pulse_for(packet, outcome):
+    if outcome.drop not in (None, Drop.M_KEY):
         return f"drop_{outcome.drop.name.lower()}"
-    return "rx_smp" if outcome.reply else "rx_data"
+    if isinstance(packet, LinkPacket):
+        return "rx_link_packet"
+    if packet[0] >> 4 == 15:
+        return "rx_smp"
+    return "rx_pma" if pma_request(Packet(packet)) else "rx_data"
 
 
 class Bench(LinkPartner):
     """Each packet must give the pulse that the model predicts, and no other."""
 
     def __init__(self, dut):
-        super().__init__(dut, timeout=1000)
+        super().__init__(dut, timeout=6000)
         self.dut = dut
-        self.pulses = []
-        for name in PULSES:
-            cocotb.start_soon(self._watch(name))
+        self._pulses, self._refusals, self._m_key_drops = [], [], []
+        self.retrains, self.flushes, self.last_update = [], [], {}
+        self.sink.add_callback(self._note_update)
+        for names, seen in [
+            (ACCEPTED + DROPPED, self._pulses),
+            (REFUSED, self._refusals),
+            (["drop_m_key"], self._m_key_drops),
+            (["tx_flushed"], self.flushes),
+        ]:
+            for name in names:
+                cocotb.start_soon(self._watch(getattr(dut, f"stat_{name}"), name, seen))
+        cocotb.start_soon(self._watch(dut.link_retrain, "retrain", self.retrains))
+
+    @property
+    def model(self):
+        return self.scoreboard.model
 
     async def __aexit__(self, kind, error, trace):
         await super().__aexit__(kind, error, trace)
         if error is None:
             await self.compare()
+            assert bool(self.retrains) <= bool(self.model.retrains)
 
     async def reset(self, clocks=4):
         await super().reset(clocks)
-        self.pulses.clear()
+        for seen in (self._pulses, self._refusals, self._m_key_drops):
+            seen.clear()
 
-    async def compare(self):
-        await self.settle()
+    async def compare(self, *, settle=True):
+        """Check the pulses since the last call, and return those that were not for credit."""
+        if settle:
+            await self.settle()
+        # A reply that the PMA builds and the port refuses gives nothing else to wait for.
+        await self.until(lambda: len(self._refusals) >= len(self.model.refusals))
+        paused, self.port_paused = self.port_paused, True
+        await self.until(lambda: self.source.idle)
         await self.wait(16)
-        assert self.pulses == [pulse_for(outcome) for outcome in self.scoreboard.outcomes]
-        port = self.scoreboard.model.port_info
+        self.port_paused = paused
+        self._pump()
+        outcomes, refusals = self.scoreboard.outcomes, self.model.refusals
+        assert self._pulses == [pulse_for(*each) for each in outcomes]
+        assert self._refusals == [f"refuse_{each.name.lower()}" for each in refusals]
+        assert len(self._m_key_drops) == sum(each.drop == Drop.M_KEY for _, each in outcomes)
+        port = self.model.port_info
         assert (self.dut.port_state.value, self.dut.lid.value) == (port.port_state, port.lid)
+        pulses = [each for each in self._pulses + self._refusals if each != "rx_link_packet"]
+        for seen in (outcomes, refusals, self._pulses, self._refusals, self._m_key_drops):
+            seen.clear()
+        return pulses
 
     async def set_link(self, up):
-        await self.compare()
+        self.port_paused = True
+        await self.until(lambda: self.source.idle and self.sink.idle)
+        await self.wait(16)
         self.dut.link_up.value = up
-        self.scoreboard.model.set_link(up)
+        self.model.set_link(up)
         await self.wait(4)
+        self.port_paused = False
 
-    async def _watch(self, name):
-        signal = getattr(self.dut, f"stat_{name}")
+    async def get(self, attribute, modifier=0):
+        request = subn_get(attribute, modifier, m_key=self.model.port_info.m_key)
+        return (await self.request(request)).attribute(attribute)
+
+    async def set(self, attribute, modifier=0):
+        return await self.request(subn_set(attribute, modifier, m_key=self.model.port_info.m_key))
+
+    async def set_port(self, **fields):
+        port = self.model.port_info.replace(port_state=0, port_physical_state=0)
+        return await self.set(port.replace(lid=LID, master_sm_lid=HOST_LID).replace(**fields))
+
+    async def activate(self, **fields):
+        """Go Active in the fewest steps, with every VL in use and the SLs dealt out among them."""
+        await self.set(SLtoVLMappingTable(vls=[sl % self.device.data_vls for sl in range(16)]))
+        await self.set_port(port_state=3, **fields)
+        await self.set_port(port_state=4)
+        await self.compare()
+        assert self.dut.port_state.value == 4
+
+    async def counters(self):
+        """The scoreboard holds both attributes to the model's."""
+        await self.request(perf_get(PortCountersExtended, to_lid=LID))
+        return (await self.request(perf_get(PortCounters, to_lid=LID))).attribute(PortCounters)
+
+    async def time_reply(self, request):
+        """Nanoseconds from the request's last beat to the reply's."""
+        times = []
+        self.sink.add_callback(lambda frame: frame.link_packet or times.append(frame.time))
+        await self.settle()
+        self.source.put(request, lambda frame: (times.append(frame.time), self._to_device(frame)))
+        await self.settle()
+        return times[-1] - times[0]
+
+    def _note_update(self, frame):
+        if frame.link_packet:
+            self.last_update[frame.data.fields.vl] = frame.data.fields
+
+    async def _watch(self, signal, name, seen):
         while True:
             await self.clock.rising_edge
             if self.in_reset():
                 continue
             if signal.value:  # raises for an X
-                self.pulses.append(name)
+                seen.append(name)
             else:
                 await signal.value_change

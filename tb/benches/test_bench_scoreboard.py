@@ -17,7 +17,7 @@ def test_the_golden_reply_is_accepted_once():
     scoreboard, reply = after(GET), Endpoint().respond(GET)
     scoreboard.from_device(reply)
     scoreboard.check_drained()
-    with pytest.raises(Mismatch, match="one that the model never sent"):
+    with pytest.raises(Mismatch, match="never sent: it has nothing to send"):
         scoreboard.from_device(reply)
 
 

@@ -3,33 +3,62 @@
 import pytest
 
 from ibgold import check_packet, read_packets
-from places import BENCHES, FPGA_CASE, REFERENCE
+from places import FPGA_CASE
+from variants import SLOW_MHZ
 
 each_width = pytest.mark.parametrize("width", [32, 64])
+
+# No two fields alike, an odd PartitionCap that spans blocks, and text that needs escaping.
+LARGEST = {
+    "data_vls": 8,
+    "rx_blocks": 128,
+    "guid_cap": 8,
+    "partition_cap": 67,
+    "node_guid": 0x0102030405060708,
+    "port_guid": 0x7112131415161718,
+    "system_image_guid": 0x2122232425262728,
+    "vendor_id": 0x313233,
+    "device_id": 0x4142,
+    "revision": 0xD1525354,
+    "description": 'a "quoted" \\n; $finish; `text` in 64 bytes, with no NUL: café!!',
+}
+SMALLEST = {"data_vls": 1, "mtu": 256, "rx_blocks": 6, "guid_cap": 1, "partition_cap": 1}
+FUNCTIONAL = ["endpoint_directed.py", "endpoint_data.py", "endpoint_management.py"]
 
 
 @each_width
 def test_directed(run_bench, width):
-    run_bench(REFERENCE, "endpoint_directed.py", DATA_W=width)
+    run_bench({"width": width}, *FUNCTIONAL)
 
 
 @each_width
 def test_random(run_bench, width):
-    run_bench(REFERENCE, "endpoint_random.py", DATA_W=width)
+    run_bench({"width": width}, "endpoint_random.py")
+
+
+@pytest.mark.parametrize("variant", [LARGEST, SMALLEST], ids=["largest", "smallest"])
+def test_extreme_parameters(run_bench, simulator, variant):
+    # Icarus is there for its elaboration and its X, so it skips the long tests.
+    only = None if simulator == "verilator" else "reads_back|every_ending"
+    only = only or ("^(?!.*order_of_vls)" if variant is SMALLEST else None)
+    run_bench(variant, *FUNCTIONAL, only=only)
+
+
+@each_width
+def test_traffic(run_bench, simulator, width, monkeypatch):
+    if simulator == "icarus":
+        monkeypatch.setenv("PACKETS", "400")
+    variant = {"width": width, "mhz": 2 * SLOW_MHZ, "rx_blocks": 100}
+    run_bench(variant | ({"data_vls": 4} if width == 64 else {}), "endpoint_traffic.py")
+
+
+def test_timers(run_bench):
+    run_bench({"mhz": SLOW_MHZ, "management": 1000, "training": 10}, "endpoint_timers.py")
 
 
 @each_width
 def test_fpga_case(run_bench, width):
-    run = run_bench(FPGA_CASE, "endpoint_identity.py", only="real_fpga", DATA_W=width)
+    run = run_bench(FPGA_CASE, "fpga_case_reply.py", DATA_W=width)
     last = read_packets(run.pcap)[-1]
     assert last.hex().endswith("fe92f80d0e50")
     assert not check_packet(last)
-
-
-def test_identity(run_bench):
-    run_bench(BENCHES / "identity.toml", "endpoint_identity.py", only="every_parameter")
-
-
-@each_width
-def test_framer(run_bench, width):
-    run_bench(BENCHES / "framer.toml", "framer.py", DATA_W=width)

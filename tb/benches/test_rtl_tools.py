@@ -28,7 +28,8 @@ def plain_bench(request, tmp_path):
 
     def play(config, width):
         loaded = load_config(config)
-        options = ["-g2012", f"-DDUT={loaded.dut.top}", f"-Pvector_bench.DATA_W={width}"]
+        options = ["-g2012", f"-Pvector_bench.DATA_W={width}"]
+        options += [f"-DDUT={loaded.dut.top}"] * (config != REFERENCE)
         sources = [*loaded.sources(), EXAMPLES / "plain_bench/vector_bench.v"]
         built = run(f"{request.param}/iverilog", *options, "-svector_bench", *sources, cwd=tmp_path)
         assert built.returncode == 0, built.stderr

@@ -19,6 +19,7 @@ _ERF_LINK_PACKET = 25
 _ERF_MORE_HEADERS = 0x80
 _ERF_EXTENSION_SIZE = 8
 _ERF_VARIABLE_LENGTH = 0x04
+_PADDED_LINK_PACKET = 48  # Wireshark calls a shorter one malformed
 _MAX_RECORD_SIZE = 1 << 18  # libpcap's own limit
 
 
@@ -82,6 +83,9 @@ class PcapWriter:
     def write(self, packet: bytes, *, nanoseconds: int = 0, from_device: bool = False) -> None:
         """Wireshark shows the host's packets on interface 0, and the device's on 1."""
         timestamp = ((nanoseconds << 32) // 10**9).to_bytes(8, "little")
+        kind = _ERF_DATA_PACKET
+        if isinstance(packet, LinkPacket):
+            kind, packet = _ERF_LINK_PACKET, packet.ljust(_PADDED_LINK_PACKET, b"\0")
         flags, size = _ERF_VARIABLE_LENGTH | from_device, len(packet)
-        erf = _ERF.pack(timestamp, _ERF_DATA_PACKET, flags, _ERF.size + size, 0, size)
+        erf = _ERF.pack(timestamp, kind, flags, _ERF.size + size, 0, size)
         self._writer.writepkt_time(erf + packet, nanoseconds / 1e9)

@@ -14,10 +14,11 @@ from ibgold.check.checker import Checker
 from ibgold.check.finding import Record
 from ibgold.cli.common import DeviceFile, Force, device_from, save
 from ibgold.endpoint.drops import Dropped
-from ibgold.endpoint.endpoint import PSN_MODULUS, Endpoint
+from ibgold.endpoint.endpoint import Endpoint
 from ibgold.errors import InputError
 from ibgold.mad.packet import Packet
 from ibgold.report.verdict import place
+from ibgold.wire.headers import PSN_MODULUS
 
 
 class Format(StrEnum):

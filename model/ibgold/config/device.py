@@ -1,4 +1,4 @@
-"""The [device] table: who an endpoint says it is."""
+"""The [device] table: who an endpoint says it is, and how much it can do."""
 
 from dataclasses import dataclass
 
@@ -12,12 +12,15 @@ _RANGES = {
     "device_id": range(1 << 16),
     "revision": range(1 << 32),
     "partition_cap": range(1, 1 << 16),
+    "guid_cap": range(1, 1 << 8),
 }
+_CHOICES = {"data_vls": (1, 2, 4, 8), "mtu": (256, 512, 1024, 2048, 4096)}
+_MOST_CREDITS = 2048
 
 
 @dataclass(frozen=True, kw_only=True)
 class Device:
-    """The identity in NodeInfo and NodeDescription. The defaults are those of the reference RTL.
+    """An identity and its capacities. The defaults are those of the reference RTL.
 
     The default GUID and vendor are locally administered, so they belong to no real vendor.
     """
@@ -30,6 +33,10 @@ class Device:
     revision: int = 0
     partition_cap: int = 8
     description: str = "ibgold endpoint"
+    guid_cap: int = 2
+    data_vls: int = 2
+    mtu: int = 4096  # in bytes
+    rx_blocks: int = 255  # each VL's receive buffer, in credits of 64 bytes
 
     def __post_init__(self) -> None:
         for name, allowed in _RANGES.items():
@@ -40,3 +47,11 @@ class Device:
                 )
         if (size := len(self.description.encode())) > _DESCRIPTION_SIZE:
             raise ValueError(f"description takes {size} bytes as UTF-8; {_DESCRIPTION_SIZE} fit")
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise ValueError(f"{name} must be one of {str(choices)[1:-1]}, not {value}")
+        if not (least := self.mtu // 64 + 2) <= self.rx_blocks <= _MOST_CREDITS:
+            raise ValueError(
+                f"rx_blocks must be from {least}, which the longest packet takes, "
+                f"to {_MOST_CREDITS}, not {self.rx_blocks}"
+            )

@@ -22,8 +22,21 @@ class Reset:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TimeScale:
+    """How many times fast a simulation runs each kind of timer. Flow control is never scaled."""
+
+    management: int = 1  # the M_Key lease, and the gap between traps
+    training: int = 1  # ActDefer
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value < 1:
+                raise ValueError(f"{name} must be 1 or more, not {value}")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Stream:
-    """One direction of the cable. `prefix` stands for the AXI4-Stream names."""
+    """One direction of the cable or the user's port. `prefix` stands for the AXI4-Stream names."""
 
     prefix: str | None = None
     data: str | None = None
@@ -50,3 +63,6 @@ class Dut:
     tie: dict[str, int] = field(default_factory=dict)
     rx: Stream = Stream()
     tx: Stream = Stream()
+    user_in: Stream = Stream()  # from the user's logic, LRH to pad
+    user_out: Stream = Stream()
+    time_scale: TimeScale = TimeScale()

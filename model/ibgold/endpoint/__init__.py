@@ -1,1 +1,1 @@
-"""The device: receive checks, port state and the Subnet Management Agent."""
+"""The device: link state, credits, arbitration, and the two management agents."""

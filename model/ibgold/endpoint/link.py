@@ -1,13 +1,15 @@
-"""The link layer's checks on a received data packet."""
+"""The link layer's checks on what it receives."""
 
 from ibgold.endpoint.drops import Drop
-from ibgold.mad.attributes import PortInfo, PortState
-from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, icrc, vcrc
-from ibgold.wire.data_packet import MAX_PKT_LEN, MIN_PKT_LEN, DataPacket, wire_size
+from ibgold.endpoint.port import Port
+from ibgold.mad.attributes import PortState
+from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, icrc, lpcrc, vcrc
+from ibgold.wire.data_packet import MIN_PKT_LEN, DataPacket, max_pkt_len, wire_size
 from ibgold.wire.headers import LNH, LRH, MANAGEMENT_VL, MULTICAST_LIDS, PERMISSIVE_LID
+from ibgold.wire.link_packet import LinkPacket, Op
 
 
-def check_frame(packet: DataPacket) -> Drop | None:
+def check_frame(packet: DataPacket, mtu: int = 4096) -> Drop | None:
     """The checks that every port makes alike, whatever its state and address."""
     lrh, size = packet.lrh, len(packet)
     # A size that no packet can have leaves no place to look for the CRCs, so it goes first.
@@ -20,19 +22,33 @@ def check_frame(packet: DataPacket) -> Drop | None:
         return Drop.ICRC
     if lrh.lver != 0:
         return Drop.LVER
-    if size != wire_size(lrh.pkt_len) or lrh.pkt_len > MAX_PKT_LEN:
+    if size != wire_size(lrh.pkt_len) or lrh.pkt_len > max_pkt_len(mtu):
         return Drop.LENGTH
     return None
 
 
-def check_address(lrh: LRH, port: PortInfo) -> Drop | None:
+def check_address(lrh: LRH, port: Port) -> Drop | None:
     """Whether a sound packet is for this port, on a VL that is open."""
     management, multicast = lrh.vl == MANAGEMENT_VL, lrh.dlid in MULTICAST_LIDS
-    ours = port.lid != 0 and lrh.dlid != 0 and lrh.dlid >> port.lmc == port.lid >> port.lmc
+    lid, lmc = port.settings.lid, port.settings.lmc
+    ours = lid != 0 and lrh.dlid != 0 and lrh.dlid >> lmc == lid >> lmc
     if not (ours or multicast or (management and lrh.dlid == PERMISSIVE_LID)):
         return Drop.DLID
     if not management:
-        return None if lrh.vl == 0 and port.port_state >= PortState.ARMED else Drop.VL
+        is_open = lrh.vl in port.operational_vls and port.link.state >= PortState.ARMED
+        return None if is_open else Drop.VL
     if multicast:
         return Drop.VL
     return None if lrh.lnh == LNH.LOCAL else Drop.VL15_LNH
+
+
+def check_link_packet(packet: LinkPacket, port: Port) -> Drop | None:
+    if not (fields := packet.fields):
+        return Drop.LENGTH
+    if fields.lpcrc != lpcrc(packet[:-VCRC_SIZE]):
+        return Drop.LPCRC
+    if fields.op > Op.INIT:
+        return Drop.OP
+    # Before Active, the two ends may not yet agree on their VLs.
+    vls = port.operational_vls if port.link.state == PortState.ACTIVE else range(MANAGEMENT_VL)
+    return None if fields.vl in vls else Drop.VL

@@ -1,11 +1,14 @@
-"""One port: its state machine, and what a Set does to each field of its PortInfo."""
+"""One port: what the subnet manager has told it, and what a Set does to each field of PortInfo."""
 
 from ibgold.config.device import Device
-from ibgold.mad.attributes import Capability, Mtu, PhysicalState, PortInfo, PortState
-from ibgold.wire.headers import UNICAST_LIDS
+from ibgold.endpoint.arbiter import ARBITRATION_CAP
+from ibgold.endpoint.link_state import LinkState
+from ibgold.mad.attributes import Capability, LedInfo, PhysicalState, PortInfo, SLtoVLMappingTable
+from ibgold.wire.headers import DEFAULT_P_KEY, UNICAST_LIDS
 
 PORT_NUMBER = 1
 DEFAULT_GID_PREFIX = 0xFE80 << 48
+RESP_TIME_VALUE = 8  # 4.096 us * 2**8, about 1 ms
 
 _ANY_VALUE = (
     "m_key",
@@ -20,20 +23,36 @@ _ANY_VALUE = (
     "local_phy_errors",
     "overrun_errors",
 )
-_COUNTERS = ("m_key_violations", "p_key_violations", "q_key_violations")
-_NEXT_STATE: dict[int, int] = {PortState.INIT: PortState.ARMED, PortState.ARMED: PortState.ACTIVE}
-_LINK_DOWN = {"port_state": PortState.DOWN, "port_physical_state": PhysicalState.POLLING}
-_LINK_UP = {"port_state": PortState.INIT, "port_physical_state": PhysicalState.LINK_UP}
-_DISABLED = {"port_state": PortState.DOWN, "port_physical_state": PhysicalState.DISABLED}
+_VIOLATION_COUNTERS = ("m_key_violations", "p_key_violations", "q_key_violations")
+_OWN_CAPABILITIES = (
+    Capability.TRAP
+    | Capability.SL_MAPPING
+    | Capability.LED_INFO
+    | Capability.CAPABILITY_MASK_NOTICE
+    | Capability.MULTICAST_P_KEY_TRAP_SUPPRESSION
+)
+# The agents that the user's logic may add on QP1.
+_USER_CAPABILITIES = (
+    Capability.COMMUNICATION_MANAGEMENT | Capability.DEVICE_MANAGEMENT | Capability.VENDOR_CLASS
+)
 
 
 class Port:
-    """A 4x SDR port with one data VL, whose link has just come up."""
+    """A 4x SDR port. `settings` is its PortInfo without the state and the violation counters."""
 
-    def __init__(self, device: Device) -> None:
-        self.info = PortInfo(
+    def __init__(self, device: Device, link: LinkState) -> None:
+        self.link = link
+        self.violations = dict.fromkeys(_VIOLATION_COUNTERS, 0)
+        self.p_keys = [DEFAULT_P_KEY] + [0] * (device.partition_cap - 1)
+        self.guids = [device.port_guid or device.node_guid] + [0] * (device.guid_cap - 1)
+        self.sl_to_vl = SLtoVLMappingTable()
+        self.led = LedInfo()
+        mtu, vls = device.mtu.bit_length() - 8, device.data_vls.bit_length()
+        arbitration_cap = ARBITRATION_CAP if device.data_vls > 1 else 0
+        self.settings = PortInfo(
             gid_prefix=DEFAULT_GID_PREFIX,
-            capability_mask=Capability.SYSTEM_IMAGE_GUID if device.system_image_guid else 0,
+            capability_mask=_OWN_CAPABILITIES
+            | (Capability.SYSTEM_IMAGE_GUID if device.system_image_guid else 0),
             local_port_num=PORT_NUMBER,
             link_width_enabled=0b11,
             link_width_supported=0b11,
@@ -42,33 +61,40 @@ class Port:
             link_speed_active=1,
             link_speed_enabled=1,
             link_down_default_state=PhysicalState.POLLING,
-            neighbor_mtu=Mtu.BYTES_4096,
-            mtu_cap=Mtu.BYTES_4096,
-            vl_cap=1,
-            operational_vls=1,
-            guid_cap=1,
-            resp_time_value=8,  # 4.096 us * 2**8, about 1 ms
-        ).replace(**_LINK_UP)
+            neighbor_mtu=mtu,
+            mtu_cap=mtu,
+            vl_cap=vls,
+            operational_vls=vls,
+            vl_arbitration_high_cap=arbitration_cap,
+            vl_arbitration_low_cap=arbitration_cap,
+            guid_cap=device.guid_cap,
+            resp_time_value=RESP_TIME_VALUE,
+        )
 
-    def set_link(self, up: bool) -> None:
-        """Follow the physical link. The configuration outlives it."""
-        if self.info.port_physical_state == PhysicalState.DISABLED:
-            return
-        if not up:
-            self.info = self.info.replace(**_LINK_DOWN)
-        elif self.info.port_state == PortState.DOWN:
-            self.info = self.info.replace(**_LINK_UP)
+    @property
+    def info(self) -> PortInfo:
+        return self.settings.replace(
+            port_state=self.link.state,
+            port_physical_state=self.link.physical_state,
+            **{name: min(count, 0xFFFF) for name, count in self.violations.items()},
+        )
 
-    def data_received(self) -> None:
-        """Data shows that the other end is Active, so an Armed port follows."""
-        if self.info.port_state == PortState.ARMED:
-            self.info = self.info.replace(port_state=PortState.ACTIVE)
+    @property
+    def operational_vls(self) -> range:
+        return range(1 << self.settings.operational_vls - 1)
+
+    def set_capabilities(self, mask: int) -> bool:
+        """Take the user's bits of CapabilityMask, and say whether they changed."""
+        before = self.settings.capability_mask
+        after = before & ~_USER_CAPABILITIES | mask & _USER_CAPABILITIES
+        self.settings = self.settings.replace(capability_mask=after)
+        return after != before
 
     def set(self, wanted: PortInfo) -> bool:
         """Apply each valid field and say whether all were. Read-only fields are ignored."""
-        info = self.info
+        info = self.settings
         changes = {name: getattr(wanted, name) for name in _ANY_VALUE}
-        changes |= {name: 0 for name in _COUNTERS if getattr(wanted, name) == 0}
+        self.violations |= {name: 0 for name in self.violations if getattr(wanted, name) == 0}
         checked = {
             "lid": _among(wanted.lid, UNICAST_LIDS),
             "master_sm_lid": _among(wanted.master_sm_lid, UNICAST_LIDS),
@@ -89,23 +115,9 @@ class Port:
             ),
         }
         changes |= {name: value for name, value in checked.items() if value is not None}
-        self.info = info.replace(**changes)
-        state_valid = self._set_state(wanted.port_state, wanted.port_physical_state)
+        self.settings = info.replace(**changes)
+        state_valid = self.link.set(wanted.port_state, wanted.port_physical_state)
         return state_valid and None not in checked.values()
-
-    def _set_state(self, state: int, physical: int) -> bool:
-        may_go_down = state in (PortState.NO_CHANGE, PortState.DOWN)
-        steps_up = state == _NEXT_STATE.get(self.info.port_state)
-        retrains = may_go_down and PhysicalState.SLEEP <= physical <= PhysicalState.DISABLED
-        if retrains and physical == PhysicalState.DISABLED:
-            self.info = self.info.replace(**_DISABLED)
-        elif retrains or state == PortState.DOWN:
-            # With no training to wait for, the port is back before the reply is built. That
-            # matters: OpenSM never arms a port that it saw Down.
-            self.info = self.info.replace(**_LINK_UP)
-        elif steps_up:
-            self.info = self.info.replace(port_state=state)
-        return (may_go_down or steps_up) and (retrains or physical == PhysicalState.NO_CHANGE)
 
 
 def _among(value: int, allowed: range) -> int | None:

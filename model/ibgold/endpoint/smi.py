@@ -13,7 +13,7 @@ from ibgold.mad.datagram import (
 from ibgold.mad.packet import SMI_QP, Packet
 from ibgold.wire.headers import PERMISSIVE_LID
 
-_NEVER_ANSWERED = (Method.SEND, Method.TRAP, Method.REPORT, Method.TRAP_REPRESS)
+_NEVER_ANSWERED = (Method.SEND, Method.TRAP, Method.REPORT)
 
 
 def check_smp(packet: Packet) -> Drop | None:
@@ -29,9 +29,14 @@ def check_smp(packet: Packet) -> Drop | None:
             return Drop.ROUTE
     elif PERMISSIVE_LID in (lrh.dlid, lrh.slid):
         return Drop.NOT_SMP
-    if smp.method & RESPONSE_BIT or smp.method in _NEVER_ANSWERED:
+    if not asks(smp.method):
         return Drop.METHOD
     return None
+
+
+def asks(method: int) -> bool:
+    """Whether a method is one for an agent to act on."""
+    return not (method & RESPONSE_BIT or method in _NEVER_ANSWERED)
 
 
 def _ends_here(smp: DirectedSMP) -> bool:

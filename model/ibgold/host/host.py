@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from ibgold.endpoint.endpoint import Endpoint
 from ibgold.endpoint.link import check_frame
+from ibgold.host.port import HostPort
 from ibgold.host.sweep import BringUpError, sweep
 from ibgold.mad.datagram import BASE_VERSION, DirectedSMP, Method
 from ibgold.mad.packet import SMI_QP, Packet
 from ibgold.mad.requests import SM_LID
 from ibgold.wire.headers import DEFAULT_P_KEY, MANAGEMENT_VL, PERMISSIVE_LID, UNICAST_LIDS
+from ibgold.wire.link_packet import LinkPacket
 
 TRIES = 4  # OpenSM's default: once, and three retries
 _FIRST_TID = 0x1234
@@ -50,12 +52,20 @@ class Host:
             self.request = None
 
     def bring_up(self, endpoint: Endpoint) -> list[Packet]:
-        """Run the whole exchange against a model, and return its packets in order."""
-        packets = []
+        """Run the whole exchange against a model, and return its packets in order.
+
+        Link packets, which an endpoint with flow control needs to go Active, are left out.
+        """
+        packets, port = [], HostPort()
         while request := self.request:
             reply = endpoint.receive(request).reply
             packets += [request, reply] if reply else [request]
             self.receive(reply)
+            port.use_vls(endpoint.port_info.operational_vls)
+            while isinstance(update := endpoint.transmit(), LinkPacket):
+                port.receive(update)
+                while answer := port.transmit():
+                    endpoint.receive(answer)
         return packets
 
     def _numbered(self, request: Packet) -> Packet:

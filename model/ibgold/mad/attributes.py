@@ -7,6 +7,7 @@ from ibgold.wire.headers import show_lid
 from ibgold.wire.layout import Layout, named, octets, table, titles, uint
 
 P_KEYS_PER_BLOCK = 32
+GUIDS_PER_BLOCK = 8
 
 
 class NodeType(IntEnum):
@@ -44,8 +45,16 @@ class Mtu(IntEnum):
 class Capability(IntEnum):
     """Bits of PortInfo.CapabilityMask."""
 
+    TRAP = 1 << 3
+    SL_MAPPING = 1 << 6
+    LED_INFO = 1 << 9
     SYSTEM_IMAGE_GUID = 1 << 11
+    COMMUNICATION_MANAGEMENT = 1 << 16
+    DEVICE_MANAGEMENT = 1 << 19
+    VENDOR_CLASS = 1 << 20
+    CAPABILITY_MASK_NOTICE = 1 << 22
     CLIENT_REREGISTER = 1 << 25
+    MULTICAST_P_KEY_TRAP_SUPPRESSION = 1 << 29
 
 
 def _sets(*names: str) -> dict[int, str]:
@@ -163,6 +172,36 @@ class PKeyTable(Attribute, size=64, title="P_KeyTable"):
     p_keys: tuple[int, ...] = table("P_Keys", 0, 16 * P_KEYS_PER_BLOCK, entry_width=16)
 
 
-ATTRIBUTES: dict[int, type[Attribute]] = {
-    attribute.ID: attribute for attribute in (NodeDescription, NodeInfo, PortInfo, PKeyTable)
-}
+class GUIDInfo(Attribute, size=64):
+    """One block of the port's GUIDs; the modifier says which. The first GUID is read-only."""
+
+    ID = 0x0014
+
+    guids: tuple[int, ...] = table("GUIDs", 0, 64 * GUIDS_PER_BLOCK, entry_width=64)
+
+
+class SLtoVLMappingTable(Attribute, size=8):
+    """The VL of each SL. VL15 means that the SL's packets are discarded."""
+
+    ID = 0x0017
+
+    vls: tuple[int, ...] = table("VLs", 0, 64, entry_width=4)
+
+
+class VLArbitrationTable(Attribute, size=64):
+    """Entries of ``VL << 8 | weight``, where a weight counts 64-byte blocks and 0 skips."""
+
+    ID = 0x0018
+    LOW = 1 << 16  # the modifiers of each table's first 32 entries
+    HIGH = 3 << 16
+
+    entries: tuple[int, ...] = table("Entries", 0, 512, entry_width=16)
+
+
+class LedInfo(Attribute, size=4):
+    ID = 0x0031
+
+    led_mask: int = uint("LedMask", 0, 1)
+
+
+ATTRIBUTES: dict[int, type[Attribute]] = {kind.ID: kind for kind in Attribute.__subclasses__()}

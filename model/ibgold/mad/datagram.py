@@ -1,4 +1,4 @@
-"""The management datagram (MAD), and its two subnet management forms (SMPs)."""
+"""The management datagram (MAD), in the forms of subnet management (SMPs) and performance."""
 
 from enum import IntEnum
 
@@ -8,6 +8,7 @@ from ibgold.wire.layout import Layout, named, octets, titles, uint
 MAD_SIZE = 256
 BASE_VERSION = 1
 SMP_CLASS_VERSION = 1
+PERF_CLASS_VERSION = 1
 MAX_HOP_COUNT = 63
 RESPONSE_BIT = 0x80
 
@@ -58,6 +59,11 @@ SMP_ATTRIBUTE_NAMES = {
     0x0020: "SMInfo",
     0x0031: "LedInfo",
 }
+PERF_ATTRIBUTE_NAMES = {
+    0x0001: "ClassPortInfo",
+    0x0012: "PortCounters",
+    0x001D: "PortCountersExtended",
+}
 show_status = named(
     {
         Status.BUSY: "busy",
@@ -98,6 +104,14 @@ class MAD(MadHeader, size=MAD_SIZE):
     """A MAD of a class whose data ibgold does not decode."""
 
     data: bytes = octets("Data", 192, 1856)
+
+
+class PerfMAD(MAD, size=MAD_SIZE, title="MAD"):
+    """A performance management MAD."""
+
+    mgmt_class: int = _with_default(MadHeader, "mgmt_class", MgmtClass.PERF)
+    attribute_id: int = uint("AttributeID", 128, 16, named(PERF_ATTRIBUTE_NAMES, "0x{:04X}"))
+    data: bytes = octets("Data", 512, 1536)
 
 
 class SMP(MadHeader, size=MAD_SIZE):

@@ -4,18 +4,22 @@ from functools import cached_property
 from typing import TypeVar
 
 from ibgold.mad.attributes import ATTRIBUTES, Attribute
+from ibgold.mad.counters import PERF_ATTRIBUTES
 from ibgold.mad.datagram import (
     CLASS_NAMES,
     MAD,
     MAD_SIZE,
     METHOD_NAMES,
+    PERF_ATTRIBUTE_NAMES,
     SMP,
     SMP_ATTRIBUTE_NAMES,
     DirectedSMP,
     MadHeader,
     Method,
     MgmtClass,
+    PerfMAD,
 )
+from ibgold.mad.notice import Notice, notice_form
 from ibgold.wire.data_packet import DataPacket
 from ibgold.wire.headers import BTH, UD_SEND_ONLY
 from ibgold.wire.layout import Layout
@@ -24,7 +28,9 @@ A = TypeVar("A", bound=Attribute)
 
 SMI_QP = 0
 GSI_QP = 1
-_SMP_FORMS: dict[int, type[MAD | SMP]] = {
+GSI_Q_KEY = 0x8001_0000
+_FORMS: dict[int, type[MAD | SMP]] = {
+    MgmtClass.PERF: PerfMAD,
     MgmtClass.SUBN_LID_ROUTED: SMP,
     MgmtClass.SUBN_DIRECTED_ROUTE: DirectedSMP,
 }
@@ -41,7 +47,7 @@ class Packet(DataPacket):
             return None
         if len(payload) != MAD_SIZE:
             return None
-        return _SMP_FORMS.get(MadHeader.FIELDS["mgmt_class"].read(payload), MAD).unpack(payload)
+        return _FORMS.get(MadHeader.FIELDS["mgmt_class"].read(payload), MAD).unpack(payload)
 
     @property
     def smp(self) -> SMP | None:
@@ -49,10 +55,11 @@ class Packet(DataPacket):
         return self.mad if isinstance(self.mad, SMP) else None
 
     def attribute(self, kind: type[A]) -> A:
-        """The attribute that this SMP carries, as in ``reply.attribute(NodeInfo).node_guid``."""
-        if not self.smp or self.smp.attribute_id != kind.ID:
+        """The attribute that this MAD carries, as in ``reply.attribute(NodeInfo).node_guid``."""
+        carried = self._attribute_kind
+        if not (self.mad and carried and issubclass(carried, kind)):
             raise ValueError(f"{self} carries no {kind.TITLE}")
-        return kind.unpack(self.smp.data)
+        return kind.unpack(self.mad.data)
 
     def __str__(self) -> str:
         if mad := self.mad:
@@ -60,6 +67,8 @@ class Packet(DataPacket):
             attribute = f"0x{mad.attribute_id:04X}"
             if self.smp:
                 return f"{method}({SMP_ATTRIBUTE_NAMES.get(mad.attribute_id, attribute)})"
+            if isinstance(mad, PerfMAD):
+                attribute = PERF_ATTRIBUTE_NAMES.get(mad.attribute_id, attribute)
             mgmt_class = CLASS_NAMES.get(mad.mgmt_class, f"Class 0x{mad.mgmt_class:02X}")
             return f"{mgmt_class} {method}({attribute})"
         if self.bth:
@@ -74,8 +83,16 @@ class Packet(DataPacket):
         layers = super()._layers()
         if self.mad:
             layers.append((self._payload_at, self.mad))
-        # The data of a Get means nothing.
-        if (smp := self.smp) and smp.method != Method.GET and smp.attribute_id in ATTRIBUTES:
-            at = self._payload_at + SMP.FIELDS["data"].span.start
-            layers.append((at, ATTRIBUTES[smp.attribute_id].unpack(smp.data)))
+        # The data of an SMP's Get means nothing.
+        kind, mad = self._attribute_kind, self.mad
+        if kind and mad and not (self.smp and mad.method == Method.GET):
+            layers.append((self._payload_at + mad.FIELDS["data"].span.start, kind.unpack(mad.data)))
         return layers
+
+    @property
+    def _attribute_kind(self) -> type[Attribute] | None:
+        mad = self.mad
+        if isinstance(mad, SMP):
+            is_notice = mad.attribute_id == Notice.ID
+            return notice_form(mad.data) if is_notice else ATTRIBUTES.get(mad.attribute_id)
+        return PERF_ATTRIBUTES.get(mad.attribute_id) if isinstance(mad, PerfMAD) else None

@@ -1,20 +1,20 @@
-"""SMPs, wrapped as the packets that carry them."""
+"""MADs, wrapped as the packets that carry them."""
 
 from typing import Any
 
 from ibgold.mad.attributes import Attribute
-from ibgold.mad.datagram import SMP, DirectedSMP, Method
-from ibgold.mad.packet import SMI_QP, Packet
-from ibgold.wire.headers import BTH, LRH, MANAGEMENT_VL, PERMISSIVE_LID
+from ibgold.mad.datagram import SMP, DirectedSMP, Method, PerfMAD
+from ibgold.mad.packet import GSI_Q_KEY, GSI_QP, SMI_QP, Packet
+from ibgold.wire.headers import BTH, DETH, LRH, MANAGEMENT_VL, PERMISSIVE_LID
 
 SM_LID = 1
 SPEED_NEGOTIATION = 0x02C9  # a vendor's attribute ID, after Mellanox's vendor ID
 
 
 def smp_packet(
-    smp: SMP, *, dlid: int = PERMISSIVE_LID, slid: int = PERMISSIVE_LID, psn: int = 0
+    smp: SMP, *, dlid: int = PERMISSIVE_LID, slid: int = PERMISSIVE_LID, sl: int = 0, psn: int = 0
 ) -> Packet:
-    lrh = LRH(vl=MANAGEMENT_VL, dlid=dlid, slid=slid)
+    lrh = LRH(vl=MANAGEMENT_VL, sl=sl, dlid=dlid, slid=slid)
     return Packet.build(lrh, BTH(dest_qp=SMI_QP, psn=psn), smp.pack())
 
 
@@ -33,6 +33,29 @@ def subn_set(
 ) -> Packet:
     """A Set of `attribute`; otherwise as `subn_get`."""
     return _request(Method.SET, attribute.ID, modifier, attribute.pack(), to_lid).edit(**fields)
+
+
+def trap_repress(trap: Packet, **fields: Any) -> Packet:
+    """The manager's answer to `trap`, which ends its resends."""
+    lrh = LRH.unpack(trap)
+    return trap.edit(**{"dlid": lrh.slid, "slid": lrh.dlid, "method": Method.TRAP_REPRESS} | fields)
+
+
+def perf_get(attribute: type[Attribute], *, to_lid: int, **fields: Any) -> Packet:
+    """A Get for the PMA, about port 1, on VL0. `fields` go to `Packet.edit`."""
+    selects = {"port_select": 1} if "port_select" in attribute.FIELDS else {}
+    mad = PerfMAD(attribute_id=attribute.ID, data=attribute(**selects).pack())
+    return gsi_packet(mad, LRH(dlid=to_lid, slid=SM_LID), BTH(dest_qp=GSI_QP)).edit(**fields)
+
+
+def perf_clear(attribute: type[Attribute], *, to_lid: int, **fields: Any) -> Packet:
+    """A Set that zeroes counters: all of them, unless `counter_select` is given."""
+    fields = {"method": Method.SET, "counter_select": 0xFFFF} | fields
+    return perf_get(attribute, to_lid=to_lid, **fields)
+
+
+def gsi_packet(mad: PerfMAD, lrh: LRH, bth: BTH) -> Packet:
+    return Packet.build(lrh, bth, mad.pack(), deth=DETH(q_key=GSI_Q_KEY, src_qp=GSI_QP))
 
 
 def _request(method: int, attribute: int, modifier: int, data: bytes, to_lid: int | None) -> Packet:

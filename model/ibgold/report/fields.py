@@ -11,7 +11,7 @@ from ibgold.report.words import count
 from ibgold.wire import dissect
 from ibgold.wire.dissect import RESERVED, Placed
 from ibgold.wire.layout import Octets
-from ibgold.wire.link_packet import LinkPacket
+from ibgold.wire.link_packet import FlowControl, LinkPacket
 
 _ROW_SIZE = 8
 _DUMP_ROW_SIZE = 16
@@ -20,7 +20,7 @@ _DUMP_ROW_SIZE = 16
 def fields_of(record: Record) -> list[Placed]:
     """The fields worth showing: not reserved zeros, nor CRCs that the reader made up."""
     if record.link_packet and len(record.data) == LinkPacket.SIZE:
-        return list(dissect.place(LinkPacket, 0))
+        return list(dissect.place(FlowControl, 0))
     hidden = ("icrc", "vcrc") if record.abridged_at is not None else ()
     return [
         placed

@@ -14,13 +14,18 @@ from ibgold.wire.layout import Layout
 L = TypeVar("L", bound=Layout)
 
 TRAILER_SIZE = ICRC_SIZE + VCRC_SIZE
-MAX_PKT_LEN = (4096 + 124) // 4  # the largest MTU behind the longest run of headers
+_LONGEST_HEADERS = 124  # with the ICRC
+MAX_PKT_LEN = (4096 + _LONGEST_HEADERS) // 4
 MIN_PKT_LEN = {LNH.RAW: 5, LNH.RAW_IPV6: 5, LNH.LOCAL: 6, LNH.GLOBAL: 16}
 
 
 def wire_size(pkt_len: int) -> int:
     """The bytes between the delimiters of a packet with this PktLen."""
     return 4 * pkt_len + VCRC_SIZE
+
+
+def max_pkt_len(mtu: int) -> int:
+    return (mtu + _LONGEST_HEADERS) // 4
 
 
 class DataPacket(bytes):

@@ -6,13 +6,14 @@ The names below are the public interface; the modules behind them may change.
 from cocotbext.ib.partner import LinkPartner
 from cocotbext.ib.runner import Run, SimulationError, simulate
 from cocotbext.ib.scoreboard import Mismatch, Scoreboard
-from cocotbext.ib.stream import Frame, PacketMonitor, PacketSource, StreamError
+from cocotbext.ib.stream import Frame, PacketMonitor, PacketSink, PacketSource, StreamError
 
 __all__ = [
     "Frame",
     "LinkPartner",
     "Mismatch",
     "PacketMonitor",
+    "PacketSink",
     "PacketSource",
     "Run",
     "Scoreboard",

@@ -1,14 +1,18 @@
 """The model, in lock-step with a device. It needs no simulator."""
 
-from collections import deque
+from functools import partial
 
 from ibgold.check.checker import Checker
 from ibgold.check.finding import Record
 from ibgold.check.rules import Severity
 from ibgold.config.device import Device
-from ibgold.endpoint.endpoint import Endpoint, Outcome
+from ibgold.config.dut import TimeScale
+from ibgold.endpoint.drops import Drop
+from ibgold.endpoint.endpoint import Outcome
+from ibgold.endpoint.shadow import NotSentError, Shadow
 from ibgold.mad.packet import Packet
 from ibgold.report.verdict import explain
+from ibgold.wire.link_packet import LinkPacket
 
 _MOST_DIFFERENCES = 12
 
@@ -18,51 +22,75 @@ class Mismatch(AssertionError):  # noqa: N818 - a verdict on the device
 
 
 class Scoreboard:
-    """Tell it each packet that crosses the cable; it raises Mismatch at the first wrong one."""
+    """Tell it each packet that crosses the device's ports; it raises Mismatch at a wrong one.
 
-    def __init__(self, device: Device = Device()) -> None:
-        self._device = device
+    The arguments are those of `Endpoint`. Keep the time with ``model.advance``.
+    """
+
+    def __init__(
+        self,
+        device: Device = Device(),
+        *,
+        flow_control: bool = False,
+        time_scale: TimeScale = TimeScale(),
+    ) -> None:
+        self._new_model = partial(Shadow, device, flow_control=flow_control, time_scale=time_scale)
         self._packets = 0
         self.reset()
 
     def reset(self) -> None:
-        """Start again, as the device does. Replies still owed are forgiven."""
-        self.model = Endpoint(self._device)
-        self.expected: deque[Packet] = deque()
-        self.outcomes: list[Outcome] = []
+        """Start again, as the device does. What it still owes is forgiven."""
+        self.model = self._new_model()
+        self.outcomes: list[tuple[bytes, Outcome]] = []  # for checks on status outputs
+        self._last_drop: Drop | None = None
 
-    def to_device(self, data: bytes) -> Outcome:
+    def to_device(self, data: bytes, *, bad: bool = False) -> Outcome:
         self._packets += 1
-        outcome = self.model.receive(data)
-        self.outcomes.append(outcome)
-        if outcome.reply:
-            self.expected.append(outcome.reply)
+        outcome = self.model.receive(data, bad=bad)
+        self.outcomes.append((data, outcome))
+        if not isinstance(data, LinkPacket):
+            self._last_drop = outcome.drop
         return outcome
 
     def from_device(self, data: bytes) -> None:
         self._packets += 1
-        golden = self.expected.popleft() if self.expected else None
-        if data == golden:
-            return
-        # The checker goes first: it names a mistake, where a diff only shows its effect.
-        record = Record(data, number=self._packets)
-        findings = [each for each in Checker().feed(record) if each.severity != Severity.NOTE]
-        lines = [explain(record, each).plain for each in findings]
-        if golden is None:
-            lines.append(
-                f"packet {self._packets}, {Packet(data)}, is one that the model never sent"
-            )
-            if self.outcomes and (drop := self.outcomes[-1].drop):
-                lines.append(f"  The model dropped the last request: {drop.value}.")
+        sent = data if isinstance(data, LinkPacket | Packet) else Packet(data)
+        try:
+            golden = self.model.golden_for(sent)
+        except NotSentError as reason:
+            lines = [f"packet {self._packets}, {sent}, is one that the model never sent: {reason}"]
+            if self._last_drop:
+                lines.append(f"  The model dropped the last request: {self._last_drop.value}.")
         else:
-            differences = golden.diff(data)
-            lines.append(f"packet {self._packets} differs from the golden {golden}:")
-            lines += [f"  {each}" for each in differences[:_MOST_DIFFERENCES]]
-            if (more := len(differences) - _MOST_DIFFERENCES) > 0:
-                lines.append(f"  and {more} more")
-        raise Mismatch("\n".join(lines))
+            if sent == golden:
+                return
+            lines = [f"packet {self._packets} differs from the golden {golden}:"]
+            lines += [f"  got {sent}"] if isinstance(golden, LinkPacket) else _diff(golden, sent)
+        # The checker goes first: it names a mistake, where a diff only shows its effect.
+        record = Record(sent, number=self._packets, link_packet=isinstance(sent, LinkPacket))
+        findings = [each for each in Checker().feed(record) if each.severity != Severity.NOTE]
+        raise Mismatch("\n".join([*(explain(record, each).plain for each in findings), *lines]))
 
-    def check_drained(self) -> None:
-        if self.expected:
-            more = f", nor {len(self.expected) - 1} more" if len(self.expected) > 1 else ""
-            raise Mismatch(f"the device never sent {self.expected[0]}{more}")
+    def from_user(self, body: bytes) -> None:
+        self.model.send(body)
+
+    def to_user(self, body: bytes) -> None:
+        golden = self.model.deliver()
+        if golden is None:
+            raise Mismatch(f"the user got {Packet.seal(body)}, which the model never delivered")
+        if body != golden:
+            lines = _diff(Packet.seal(golden), Packet.seal(body))
+            raise Mismatch("\n".join(["the user got a packet unlike the golden one:", *lines]))
+
+    def check_drained(self, *, user: bool = True) -> None:
+        if owed := self.model.owed(user=user):
+            more = f", nor {len(owed) - 1} more" if len(owed) > 1 else ""
+            raise Mismatch(f"the device never sent {owed[0]}{more}")
+
+
+def _diff(golden: Packet, actual: bytes) -> list[str]:
+    differences = golden.diff(actual)
+    more = len(differences) - _MOST_DIFFERENCES
+    return [f"  {each}" for each in differences[:_MOST_DIFFERENCES]] + [f"  and {more} more"] * (
+        more > 0
+    )

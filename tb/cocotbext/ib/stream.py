@@ -1,7 +1,7 @@
 """Packets on a stream of beats: a cocotb-bus driver and monitor."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,8 @@ from cocotb_bus.monitors import BusMonitor
 
 from ibgold.config.dut import Stream
 from ibgold.errors import InputError
+from ibgold.mad.packet import Packet
+from ibgold.wire.link_packet import LinkPacket
 
 _AXI_ROLES = ("data", "keep", "valid", "ready", "last")
 _REQUIRED_ROLES = ("data", "keep", "valid", "last")
@@ -26,10 +28,13 @@ class StreamError(AssertionError):
 class Frame:
     """One packet as it crossed a stream. `time` is that of its last beat, in nanoseconds."""
 
-    data: bytes
+    data: bytes  # a LinkPacket, if the stream marks it as one
     time: int = 0
-    link_packet: bool = False
     bad: bool = False  # it ended in EBP
+
+    @property
+    def link_packet(self) -> bool:
+        return isinstance(self.data, LinkPacket)
 
 
 def _signals(dut: Any, stream: Stream | str) -> dict[str, str]:
@@ -54,7 +59,8 @@ def _signals(dut: Any, stream: Stream | str) -> dict[str, str]:
     return names
 
 
-def _now() -> int:
+def now() -> int:
+    """The simulated time, in nanoseconds."""
     return round(get_sim_time("ns"))
 
 
@@ -70,6 +76,7 @@ class PacketSource(BusDriver):
         self._signals = _signals(dut, stream)
         super().__init__(dut, None, clock, case_insensitive=False)
         self.pauses: Iterator[bool] = itertools.repeat(False)
+        self.data_beats = 0  # sent so far, not counting link packets
         self._lanes = len(self.bus.keep)
         self._sending = False
         for role in self._signals.keys() - {"ready"}:
@@ -81,7 +88,7 @@ class PacketSource(BusDriver):
 
     def put(self, frame: Frame | bytes, sent: Callable[[Frame], None] | None = None) -> None:
         """Queue a packet. `sent` is called as its last beat is taken."""
-        frame = frame if isinstance(frame, Frame) else Frame(bytes(frame))
+        frame = frame if isinstance(frame, Frame) else Frame(frame)
         if not frame.data:
             raise ValueError("a stream cannot carry a packet of no bytes")
         for role in _SIDEBAND_ROLES:
@@ -100,12 +107,12 @@ class PacketSource(BusDriver):
         self, frame: Frame, sync: bool = True, sent: Callable[[Frame], None] | None = None
     ) -> None:
         bus, lanes, edge = self.bus, self._lanes, self.clock.rising_edge
-        ready = getattr(bus, "ready", None)
+        ready, link_packet = getattr(bus, "ready", None), frame.link_packet
         self._sending = True
         if sync:
             await edge
         if "link_packet" in self._signals:
-            bus.link_packet.value = frame.link_packet
+            bus.link_packet.value = link_packet
         for at in range(0, len(frame.data), lanes):
             while next(self.pauses):
                 bus.valid.value = 0
@@ -120,10 +127,11 @@ class PacketSource(BusDriver):
             await edge
             while ready is not None and not ready.value:
                 await edge
+            self.data_beats += not link_packet
         bus.valid.value = 0
         self._sending = False
         if sent:
-            sent(Frame(frame.data, _now(), frame.link_packet, frame.bad))
+            sent(Frame(frame.data, now(), frame.bad))
 
 
 class PacketMonitor(BusMonitor):
@@ -152,9 +160,6 @@ class PacketMonitor(BusMonitor):
     def idle(self) -> bool:
         return not self._gathered
 
-    def cancel(self) -> None:
-        self._thread.cancel()
-
     async def _monitor_recv(self) -> None:
         edge, waiting = self.clock.rising_edge, None
         while True:
@@ -182,10 +187,10 @@ class PacketMonitor(BusMonitor):
     def _take(self, data: bytes, last: bool) -> None:
         self._gathered += data
         if last:
-            flags = {
-                role: bool(self._read(role)) for role in _SIDEBAND_ROLES if role in self._signals
-            }
-            frame = Frame(bytes(self._gathered), _now(), **flags)
+            link_packet, bad = (
+                role in self._signals and self._read(role) for role in _SIDEBAND_ROLES
+            )
+            frame = Frame((LinkPacket if link_packet else Packet)(self._gathered), now(), bool(bad))
             self._gathered.clear()
             self._recv(frame)
         elif len(self._gathered) > self.MAX_SIZE:
@@ -199,4 +204,33 @@ class PacketMonitor(BusMonitor):
             raise self._error(role, f"is {bits}") from None
 
     def _error(self, role: str, problem: str) -> StreamError:
-        return StreamError(f"at {_now()} ns, {self._signals[role]} {problem}")
+        return StreamError(f"at {now()} ns, {self._signals[role]} {problem}")
+
+
+class PacketSink(PacketMonitor):
+    """A monitor that also drives ready, where the stream has one."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._stalling: cocotb.task.Task[None] | None = None
+        if "ready" in self._signals:
+            self.bus.ready.value = 1
+
+    def stall(self, stalls: Iterable[bool]) -> None:
+        """Hold ready low on each clock for which `stalls` yields true."""
+
+        async def drive() -> None:
+            for stalled in stalls:
+                self.bus.ready.value = not stalled
+                await self.clock.rising_edge
+            self.bus.ready.value = 1
+
+        if "ready" not in self._signals:
+            raise ValueError("this stream has no ready signal")
+        self.release()
+        self._stalling = cocotb.start_soon(drive())
+
+    def release(self) -> None:
+        if self._stalling:
+            self._stalling.cancel()
+            self._stalling, self.bus.ready.value = None, 1

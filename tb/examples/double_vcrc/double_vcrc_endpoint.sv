@@ -33,10 +33,13 @@ module double_vcrc_endpoint #(
 
   /* verilator lint_off PINMISSING */
   ib_endpoint #(
-      .DATA_W(DATA_W), .NODE_GUID(NODE_GUID), .VENDOR_ID(VENDOR_ID), .PARTITION_CAP(PARTITION_CAP)
+      .DATA_W(DATA_W), .NODE_GUID(NODE_GUID), .VENDOR_ID(VENDOR_ID), .PARTITION_CAP(PARTITION_CAP),
+      .FLOW_CONTROL(0)
   ) u_endpoint (
       .clk, .rst, .link_up,
       .s_axis_rx_tdata, .s_axis_rx_tkeep, .s_axis_rx_tvalid, .s_axis_rx_tlast,
+      .s_axis_rx_link_packet(1'b0), .s_axis_rx_bad(1'b0),
+      .s_axis_user_tvalid(1'b0), .m_axis_user_tready(1'b1), .user_capabilities(32'd0),
       .m_axis_tx_tdata(data), .m_axis_tx_tkeep(keep),
       .m_axis_tx_tvalid, .m_axis_tx_tready, .m_axis_tx_tlast
   );

@@ -5,12 +5,8 @@
 //   vvp bench.vvp +vectors=vectors [+count=N] [+replies=replies.hex]
 //
 // +count plays the first N vectors only. +replies saves what the device sent, for `ibgold check`.
-// To test your own device, change the instance below.
+// To test your own device, change the instance below, or pass -DDUT=NAME if its ports are these.
 `timescale 1ns / 1ps
-
-`ifndef DUT
-`define DUT ib_endpoint
-`endif
 
 module vector_bench;
 
@@ -33,7 +29,14 @@ module vector_bench;
   always #4 clk = !clk;
 
   /* verilator lint_off PINMISSING */
+`ifdef DUT
   `DUT #(.DATA_W(DATA_W)) dut (
+`else
+  // The vectors have no link packets and nothing for the user's logic.
+  ib_endpoint #(.DATA_W(DATA_W), .FLOW_CONTROL(0)) dut (
+      .s_axis_rx_link_packet(1'b0), .s_axis_rx_bad(1'b0),
+      .s_axis_user_tvalid(1'b0), .m_axis_user_tready(1'b1), .user_capabilities(32'd0),
+`endif
       .clk(clk), .rst(rst), .link_up(1'b1),
       .s_axis_rx_tdata(rx_data), .s_axis_rx_tkeep(rx_keep),
       .s_axis_rx_tvalid(rx_valid), .s_axis_rx_tlast(rx_last),

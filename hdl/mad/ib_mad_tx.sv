@@ -1,5 +1,5 @@
 // Streams each finished reply out of its buffer, LRH to the end of the MAD, with no gap inside.
-module ib_smp_tx #(
+module ib_mad_tx #(
     parameter int DATA_W = 64
 ) (
     input logic clk,
@@ -20,7 +20,7 @@ module ib_smp_tx #(
 );
 
   localparam int KEEP_W = DATA_W / 8;
-  localparam logic [6:0] LAST_BEAT = 7'((ib_pkg::SMP_WORDS - 1) / (DATA_W / 32));
+  localparam logic [6:0] LAST_BEAT = 7'((ib_pkg::MAD_WORDS - 1) / (DATA_W / 32));
 
   logic read_valid_q, read_last_q, read_ready, ends;
 

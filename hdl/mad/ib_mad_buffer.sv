@@ -1,8 +1,8 @@
-// A queue of whole SMPs in RAM, written and read in any order within each.
+// A queue of whole MAD packets in RAM, written and read in any order within each.
 //
-// The two sides may differ in width, which is what lets the SMA work on 32 bits at any DATA_W.
+// The two sides may differ in width, which is what lets an agent work on 32 bits at any DATA_W.
 // An index counts beats of that side's own width, from the start of the LRH.
-module ib_smp_buffer #(
+module ib_mad_buffer #(
     parameter int WR_W  = 64,
     parameter int RD_W  = 32,
     parameter int SLOTS = 4   // a power of two, at least 2

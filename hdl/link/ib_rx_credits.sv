@@ -1,0 +1,51 @@
+// The receiving half of one VL's flow control: what the peer may send.
+module ib_rx_credits #(
+    parameter int RX_BLOCKS = 255
+) (
+    input logic clk,
+    input logic rst,
+
+    input logic counting,  // Armed or Active
+
+    input logic        arrived,  // a packet used its credit,
+    input logic        stored,   // and holds that much of the buffer until it is released
+    input logic [ 7:0] arrived_blocks,
+    input logic        released,
+    input logic [ 7:0] released_blocks,
+    input logic        heard,    // a link packet, whose FCTBS makes good any packet lost
+    input logic [11:0] heard_fctbs,
+
+    output logic [11:0] free,
+    output logic [11:0] fccl,
+    output logic        fccl_changed
+);
+
+  localparam int FREE_W = $clog2(RX_BLOCKS + 1);
+
+  logic [FREE_W-1:0] free_q, gained_q, lost_q;
+  logic [11:0] abr_q, step_q, fccl_before_q;
+  logic heard_q;
+
+  assign free = 12'(free_q);
+
+  // ABR and the free blocks move on the same clock, so their sum never promises too much.
+  always_ff @(posedge clk) begin
+    gained_q <= released ? FREE_W'(released_blocks) : '0;
+    lost_q   <= stored ? FREE_W'(arrived_blocks) : '0;
+    step_q   <= heard ? heard_fctbs : arrived ? 12'(arrived_blocks) : '0;
+    heard_q  <= heard;
+
+    free_q <= free_q + gained_q - lost_q;
+    abr_q  <= !counting ? '0 : heard_q ? step_q : abr_q + step_q;
+
+    fccl          <= abr_q + free;
+    fccl_before_q <= fccl;
+    fccl_changed  <= fccl != fccl_before_q;
+
+    if (rst) begin
+      free_q <= FREE_W'(RX_BLOCKS);
+      {gained_q, lost_q, abr_q} <= '0;
+    end
+  end
+
+endmodule

@@ -1,0 +1,85 @@
+"""The link state machine: Down, Init, Armed, Active and ActDefer."""
+
+from ibgold.endpoint.counters import Counters
+from ibgold.mad.attributes import PhysicalState, PortState
+from ibgold.wire.link_packet import Op
+
+DEFER_TIME = 10_000_000  # ns
+
+
+class LinkState:
+    """It starts in Init. ActDefer reads as Active, and has `defer_ends` set."""
+
+    def __init__(self, counters: Counters, *, flow_control: bool, scale: int) -> None:
+        self.state = PortState.INIT
+        self.defer_ends: int | None = None
+        self._counters, self._flow_control = counters, flow_control
+        self._defer_time = DEFER_TIME // scale
+        self._disabled = self._peer_ready = False
+
+    @property
+    def carrying(self) -> bool:
+        return self.state != PortState.DOWN and self.defer_ends is None
+
+    @property
+    def active_enable(self) -> bool:
+        """Armed, and the peer has shown that it is ready for data too."""
+        return self.state == PortState.ARMED and (self._peer_ready or not self._flow_control)
+
+    @property
+    def physical_state(self) -> PhysicalState:
+        if self.state == PortState.DOWN:
+            return PhysicalState.DISABLED if self._disabled else PhysicalState.POLLING
+        return PhysicalState.LINK_UP if self.carrying else PhysicalState.ERROR_RECOVERY
+
+    def advance(self, now: int) -> None:
+        if self.defer_ends is not None and now >= self.defer_ends:
+            self._lose()
+
+    def set_link(self, up: bool, now: int) -> None:
+        if up == self.carrying or self._disabled:
+            return
+        if not up and self.state == PortState.ACTIVE:
+            self.defer_ends = now + self._defer_time
+        elif not up:
+            self._lose()
+        elif self.state == PortState.DOWN:
+            self._enter(PortState.INIT)
+        else:
+            self.defer_ends = None
+            self._counters.add("link_error_recoveries")
+
+    def data_received(self) -> None:
+        """Data shows that the other end is Active, so an Armed port follows."""
+        if self.active_enable:
+            self._enter(PortState.ACTIVE)
+
+    def heard(self, op: int) -> None:
+        self._peer_ready = op == Op.NORMAL
+        if op == Op.INIT and self.state == PortState.ACTIVE and self._flow_control:
+            self._enter(PortState.INIT)  # the peer has restarted
+
+    def set(self, state: int, physical: int) -> bool:
+        """Act on the two fields of a Set(PortInfo), and say whether both were allowed."""
+        may_go_down = state in (PortState.NO_CHANGE, PortState.DOWN)
+        steps_up = (state == PortState.ARMED and self.state == PortState.INIT) or (
+            state == PortState.ACTIVE and self.active_enable
+        )
+        retrains = may_go_down and PhysicalState.SLEEP <= physical <= PhysicalState.DISABLED
+        if retrains and physical == PhysicalState.DISABLED:
+            self._disabled = True
+            self._enter(PortState.DOWN)
+        elif retrains or state == PortState.DOWN:
+            # With no training to wait for, the port is back before the reply is built. That
+            # matters: OpenSM never arms a port that it saw Down.
+            self._enter(PortState.INIT)
+        elif steps_up:
+            self._enter(PortState(state))
+        return (may_go_down or steps_up) and (retrains or physical == PhysicalState.NO_CHANGE)
+
+    def _lose(self) -> None:
+        self._enter(PortState.DOWN)
+        self._counters.add("link_downed")
+
+    def _enter(self, state: PortState) -> None:
+        self.state, self.defer_ends, self._peer_ready = state, None, False

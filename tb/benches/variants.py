@@ -1,0 +1,34 @@
+"""The reference endpoint with other parameters, and the ibgold.toml that then describes it."""
+
+import dataclasses
+import json
+
+from ibgold.config.file import load_config
+from places import REFERENCE
+
+# The RTL derives its timers from CLOCK_HZ. At this rate 4.096 us is 16 clocks, not 512.
+SLOW_MHZ = 3.90625
+
+
+def write_variant(directory, *, width=64, mhz=125, management=1, training=1, **device):
+    reference = load_config(REFERENCE)
+    parameters = {"NUM_VLS" if key == "data_vls" else key.upper(): device[key] for key in device}
+    dut = dataclasses.asdict(reference.dut) | {
+        "sources": [str(source) for source in reference.sources()],
+        "clock": {"mhz": mhz},
+        "time_scale": {"management": management, "training": training},
+        "parameters": parameters
+        | {"DATA_W": width, "CLOCK_HZ": round(mhz * 1e6)}
+        | {"MANAGEMENT_SCALE": management, "TRAINING_SCALE": training},
+    }
+    directory.mkdir(parents=True, exist_ok=True)
+    path = directory / "ibgold.toml"
+    path.write_text(f"device = {toml(device)}\ndut = {toml(dut)}\n")
+    return path
+
+
+def toml(value):
+    if not isinstance(value, dict):
+        return json.dumps(value)
+    pairs = (f"{key} = {toml(each)}" for key, each in value.items() if each is not None)
+    return "{ " + ", ".join(pairs) + " }"
