@@ -4,7 +4,8 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 BIN := .venv/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo test test-install lint lint-python lint-hdl format docs clean distclean
+.PHONY: help setup demo test test-install formal synth bench soak coverage
+.PHONY: lint lint-python lint-hdl format docs clean distclean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -24,6 +25,30 @@ test: setup ## Run the model's tests and the RTL benches [ARGS='-k ...'] [SEED=n
 
 test-install: .venv/installed ## Install from a wheel and from a git URL, and run the result
 	$(BIN)/pytest -n auto -m install
+
+EDA := PATH="$(CURDIR)/.tools/eda/bin:$$PATH"
+
+.tools/eda/installed: requirements-eda.txt | .venv/installed
+	@echo "Installing Yosys, nextpnr and z3 in .tools/eda"
+	@$(BIN)/python -m venv .tools/eda
+	@.tools/eda/bin/python -m pip install -q --disable-pip-version-check -r $<
+	@touch $@
+
+formal: .tools/eda/installed ## Prove the RTL's credits, trailer, link states and M_Key
+	@$(EDA) $(BIN)/python scripts/formal.py
+
+synth: .tools/eda/installed ## Place and route the RTL on an ECP5, at 125 MHz [SEEDS='1 2 3']
+	@$(EDA) $(BIN)/python scripts/synth.py $(SEEDS)
+
+bench: setup ## Measure the RTL's throughput and latency, in simulated clocks
+	@$(BIN)/python tb/benches/long_runs.py bench
+
+soak: setup ## Carry a million damaged packets, model to model and model to RTL [PACKETS=n] [SEED=n]
+	PACKETS=$(or $(PACKETS),1000000) $(BIN)/pytest -q -s model/tests/test_back_to_back.py
+	PACKETS=$(or $(PACKETS),1000000) $(BIN)/python tb/benches/long_runs.py soak
+
+coverage: setup ## Measure the benches' line coverage of hdl/, with Verilator
+	@$(BIN)/python tb/benches/long_runs.py coverage
 
 lint: lint-python lint-hdl ## Run ruff, mypy and Verilator's lint
 

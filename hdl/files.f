@@ -27,6 +27,7 @@ mad/ib_p_key_match.sv
 mad/ib_qp_rx.sv
 pma/ib_pma.sv
 pma/ib_port_counters.sv
+pma/ib_traffic_counters.sv
 sma/ib_m_key.sv
 sma/ib_node_info.sv
 sma/ib_p_key_table.sv

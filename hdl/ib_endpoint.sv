@@ -208,13 +208,14 @@ module ib_endpoint #(
 
   logic [DATA_W-1:0] pma_tdata;
   logic [DATA_W/8-1:0] pma_tkeep;
-  logic [31:0] query_data, counters_word, extended_word;
+  logic [31:0] query_data, counters_word;
   logic [15:0] clear;
   logic [10:0] sent_pkt_len;
   logic [7:0] clear_extended;
   logic [6:0] query_index;
   logic [4:0] counter_index;
-  logic query_empty, query_pop, pma_tvalid, pma_tready, pma_tlast, sent, sent_multicast, refused;
+  logic query_empty, query_pop, pma_tvalid, pma_tready, pma_tlast, extended;
+  logic sent, sent_multicast, refused;
 
   ib_mad_queue #(.DATA_W(DATA_W), .SLOTS(4)) u_pma_requests (
       .clk, .rst,
@@ -232,7 +233,7 @@ module ib_endpoint #(
   );
 
   ib_port_counters u_counters (
-      .*, .read_index(counter_index),
+      .*, .read_index(counter_index), .read_word(counters_word),
       .rcv_bad_end(stat_drop_bad_end), .vl15_dropped(stat_drop_vl15_full),
       .xmit_discards({refused && stat_tx_flushed, refused != stat_tx_flushed}),
       .packet({rx_passed, sent}), .pkt_len({rx_lrh[26:16], sent_pkt_len}),

@@ -20,7 +20,7 @@ module ib_rx_credits #(
     output logic        fccl_changed
 );
 
-  localparam int FREE_W = $clog2(RX_BLOCKS + 1);
+  localparam int FREE_W = RX_BLOCKS < 256 ? 8 : $clog2(RX_BLOCKS + 1);
 
   logic [FREE_W-1:0] free_q, gained_q, lost_q;
   logic [11:0] abr_q, step_q, fccl_before_q;

@@ -16,9 +16,9 @@ module ib_pma #(
     // To and from ib_port_counters
     output logic [15:0] clear,
     output logic [ 7:0] clear_extended,
+    output logic        extended,
     output logic [ 4:0] read_index,
     input  logic [31:0] counters_word,
-    input  logic [31:0] extended_word,
 
     output logic [  DATA_W-1:0] m_tdata,
     output logic [DATA_W/8-1:0] m_tkeep,
@@ -50,7 +50,7 @@ module ib_pma #(
   logic [15:0] p_key_q, select_q;
   logic [7:0] status_q;
   logic [3:0] sl_q;
-  logic class_info_q, counters_q, extended_q, modifier_zero_q, our_port_q, served_q, clears_q;
+  logic class_info_q, counters_q, modifier_zero_q, our_port_q, served_q, clears_q;
   logic full_member;
 
   ib_p_key_match #(.PARTITION_CAP(PARTITION_CAP)) u_match (
@@ -69,12 +69,12 @@ module ib_pma #(
     end
     class_info_q    <= attribute == CLASS_PORT_INFO && is_get;
     counters_q      <= attribute == PORT_COUNTERS;
-    extended_q      <= attribute == PORT_COUNTERS_EXTENDED;
+    extended        <= attribute == PORT_COUNTERS_EXTENDED;
     modifier_zero_q <= modifier == '0;
 
     if (!version_known)                                     status_q <= ib_pkg::BAD_VERSION;
     else if (!is_get && !is_set)                            status_q <= ib_pkg::UNSUPPORTED_METHOD;
-    else if (!class_info_q && !counters_q && !extended_q)   status_q <= ib_pkg::UNSUPPORTED_ATTRIBUTE;
+    else if (!class_info_q && !counters_q && !extended)     status_q <= ib_pkg::UNSUPPORTED_ATTRIBUTE;
     else if (!modifier_zero_q || !(class_info_q || our_port_q)) status_q <= ib_pkg::INVALID_FIELD;
     else                                                    status_q <= ib_pkg::STATUS_OK;
     served_q <= status_q == ib_pkg::STATUS_OK;
@@ -85,20 +85,18 @@ module ib_pma #(
   end
 
   assign clear = clears_q && counters_q ? select_q : '0;
-  assign clear_extended = clears_q && extended_q ? select_q[7:0] : '0;
+  assign clear_extended = clears_q && extended ? select_q[7:0] : '0;
 
   // Second pass. A word is the OR of a field, some of the request's bytes, and a counter.
 
-  logic [31:0] field_q, counters_word_q, echoed;
+  logic [31:0] field_q, echoed;
   logic [3:0] echo_q;
-  logic in_data, show_counters_q, show_extended_q;
-
-  assign in_data = served_q && next_index >= ib_pkg::AT_DATA && next_index < ib_pkg::AT_DATA + 7'd18;
+  logic show_counters_q;
 
   always_ff @(posedge clk) begin
     read_index      <= 5'(request_index - ib_pkg::AT_DATA + 7'd1);
-    counters_word_q <= counters_word;
-    {show_counters_q, show_extended_q} <= {in_data && counters_q, in_data && extended_q};
+    show_counters_q <= served_q && !class_info_q
+        && next_index >= ib_pkg::AT_DATA && next_index < ib_pkg::AT_DATA + 7'd18;
 
     {field_q, echo_q} <= '0;
     case (next_index)
@@ -126,8 +124,7 @@ module ib_pma #(
     assign echoed[8*b+:8] = echo_q[b] ? word[8*b+:8] : '0;
   end
 
-  assign reply_word = field_q | echoed
-      | (show_counters_q ? counters_word_q : '0) | (show_extended_q ? extended_word : '0);
+  assign reply_word = field_q | echoed | (show_counters_q ? counters_word : '0);
 
   // Sending
 

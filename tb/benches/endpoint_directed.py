@@ -9,6 +9,7 @@ from ibgold import (
     GRH,
     LRH,
     Drop,
+    LedInfo,
     LinkPacket,
     Method,
     NodeInfo,
@@ -21,6 +22,7 @@ from ibgold import (
     lpcrc,
     perf_get,
     subn_get,
+    subn_set,
     vcrc,
 )
 
@@ -183,3 +185,20 @@ async def a_flood_of_smps_loses_the_excess_and_nothing_else(dut):
         await link.request(GET.edit(tid=7))
         assert [reply.smp.tid for reply in link.received] == [0, 1, 2, 3, 4, 5, 7]
         assert (await link.counters()).vl15_dropped == 1
+
+
+@cocotb.test()
+async def requests_still_queued_when_the_link_falls_are_not_acted_on(dut):
+    async with Bench(dut) as link:
+        await link.compare()
+        link.sink.stall(itertools.repeat(True))
+        link.send(GET, GET)  # their replies fill the buffer
+        link.source.put(subn_set(LedInfo(led_mask=1)))  # past the model, which would act at once
+        await link.wait(600)
+        dut.link_up.value = 0
+        await link.wait(10)
+        dut.link_up.value = 1
+        await link.drain()
+        await link.wait(300)
+        assert (len(link.received), dut.led.value) == (2, 0)
+        await link.reset()

@@ -1,5 +1,6 @@
 """Attributes, keys, traps and counters. Nothing here waits for a timer."""
 
+import itertools
 import random
 
 import cocotb
@@ -177,3 +178,63 @@ async def counters_stop_at_all_ones(dut):
             assert counts.rcv_errors == counts.xmit_discards == 0xFFFF
         cleared = await link.request(perf_clear(PortCounters, to_lid=LID))
         assert cleared.attribute(PortCounters).rcv_errors == 0
+
+
+@cocotb.test()
+async def traffic_counters_carry_and_stop_at_all_ones(dut):
+    near_the_top = {1: (1 << 64) - 9, 3: (1 << 32) - 1, 9: (1 << 32) - 9}  # by address
+    async with Bench(dut) as link:
+        await link.activate()
+        await link.counters()
+        ram, totals = dut.u_counters.u_traffic.ram, link.model._counters
+        for _ in range(8):  # longer than the scan takes to write back what it has read
+            for address, count in near_the_top.items():
+                ram[address].value = count
+            await link.clock.falling_edge
+        totals.clear(PortCountersExtended, 0b1010)
+        totals.clear(PortCounters, 1 << 13)
+        for key, count in zip(
+            [
+                (PortCountersExtended, "rcv_data"),
+                (PortCountersExtended, "rcv_pkts"),
+                (PortCounters, "rcv_data"),
+            ],
+            near_the_top.values(),
+            strict=True,
+        ):
+            totals._cleared_at[key] -= count
+        for _ in range(2):
+            reply = await link.request(perf_get(PortCountersExtended, to_lid=LID))
+            wide = reply.attribute(PortCountersExtended)
+            assert (wide.rcv_data, wide.rcv_pkts >> 32) == ((1 << 64) - 1, 1)
+            assert (await link.counters()).rcv_data == (1 << 32) - 1
+
+
+@cocotb.test()
+async def each_checked_field_of_port_info_meets_its_limits(dut):
+    values = {
+        "lid": [0, 0xC000, 0xBFFF],
+        "master_sm_lid": [0, 0xC000, 0xBFFF],
+        "link_width_enabled": [1, 0, 4, 255],
+        "link_speed_enabled": [0, 2, 15],
+        "link_down_default_state": [1, 0, 3],
+        "neighbor_mtu": [1, 0, 5, 6, 9],
+        "operational_vls": [1, 0, 2, 4, 5, 9],
+    }
+    async with Bench(dut) as link:
+        for name, each in values.items():
+            statuses = {(await link.set_port(**{name: value})).smp.status for value in each}
+            assert statuses == {Status.OK, Status.INVALID_FIELD}
+
+
+@cocotb.test()
+async def a_trap_waits_for_room_among_the_replies(dut):
+    async with Bench(dut) as link:
+        await link.activate(subnet_timeout=18)
+        link.sink.stall(itertools.repeat(True))
+        link.send(subn_get(NodeInfo), subn_get(NodeInfo), subn_get(NodeInfo))
+        await link.wait(600)
+        link.send(data(p_key=1))
+        await link.wait(100)
+        await link.drain()
+        assert [str(each) for each in link.received[-2:]] == ["Trap(Notice)", "GetResp(NodeInfo)"]

@@ -7,7 +7,7 @@ from collections import Counter, deque
 import cocotb
 
 from cocotbext.ib import Frame
-from harness import LID, Bench, data, now_and_then, outbound
+from harness import LID, Bench, data, figure, now_and_then, outbound
 from ibgold import GRH, NodeInfo, PortCountersExtended, perf_get, subn_get
 from ibgold.wire.link_packet import CREDIT_MODULUS, blocks
 
@@ -111,9 +111,9 @@ async def nothing_good_is_lost_and_nothing_bad_delivered(dut):
         sent = reply.attribute(PortCountersExtended).xmit_pkts + 1  # and this reply
         assert link.port.port_counters_extended.rcv_pkts == sent - lost
         assert inbound.damaged
-        cocotb.log.info(
-            "%d packets; %d packets and link packets damaged; credits wrapped %d times or more",
-            2 * offered,
-            sum(way.damaged + way.bad_ends for way in (inbound, outward)),
-            min([*inbound.blocks.values(), *outward.blocks.values()]) // CREDIT_MODULUS,
+        damaged = sum(way.damaged + way.bad_ends for way in (inbound, outward))
+        wraps = min([*inbound.blocks.values(), *outward.blocks.values()]) // CREDIT_MODULUS
+        figure(
+            f"{2 * offered} packets on {link.device.data_vls} VLs, each VL's credits wrapped "
+            f"{wraps} times or more; {damaged} packets and link packets damaged"
         )

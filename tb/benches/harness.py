@@ -4,7 +4,7 @@ import random
 
 import cocotb
 
-from cocotbext.ib import LinkPartner
+from cocotbext.ib import LinkPartner, PacketMonitor
 from ibgold import (
     BTH,
     LRH,
@@ -19,12 +19,19 @@ from ibgold import (
     subn_get,
     subn_set,
 )
+from ibgold.config.file import load_config
 from ibgold.endpoint.pma import pma_request
+from places import REFERENCE
 
 HOST_LID, LID = 1, 2
 ACCEPTED = ["rx_smp", "rx_pma", "rx_data", "rx_link_packet"]
 DROPPED = [f"drop_{drop.name.lower()}" for drop in Drop if drop != Drop.M_KEY]
 REFUSED = [f"refuse_{refusal.name.lower()}" for refusal in Refusal]
+
+
+def figure(text):
+    """Log a result for long_runs.py to print."""
+    cocotb.log.info("FIGURE %s", text)
 
 
 def now_and_then(chance, longest=8):
@@ -143,14 +150,16 @@ class Bench(LinkPartner):
         await self.request(perf_get(PortCountersExtended, to_lid=LID))
         return (await self.request(perf_get(PortCounters, to_lid=LID))).attribute(PortCounters)
 
+    def watch_cable_in(self, callback):
+        PacketMonitor(self.dut, load_config(REFERENCE).dut.rx, self.clock, callback, self.in_reset)
+
     async def time_reply(self, request):
         """Nanoseconds from the request's last beat to the reply's."""
         times = []
+        self.watch_cable_in(lambda frame: frame.link_packet or times.append(frame.time))
         self.sink.add_callback(lambda frame: frame.link_packet or times.append(frame.time))
-        await self.settle()
-        self.source.put(request, lambda frame: (times.append(frame.time), self._to_device(frame)))
-        await self.settle()
-        return times[-1] - times[0]
+        await self.request(request)
+        return times[1] - times[0]
 
     def _note_update(self, frame):
         if frame.link_packet:

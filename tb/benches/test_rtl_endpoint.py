@@ -4,7 +4,7 @@ import pytest
 
 from ibgold import check_packet, read_packets
 from places import FPGA_CASE
-from variants import SLOW_MHZ
+from variants import FAST_TIMERS, FUNCTIONAL, SLOW_MHZ
 
 each_width = pytest.mark.parametrize("width", [32, 64])
 
@@ -23,7 +23,6 @@ LARGEST = {
     "description": 'a "quoted" \\n; $finish; `text` in 64 bytes, with no NUL: café!!',
 }
 SMALLEST = {"data_vls": 1, "mtu": 256, "rx_blocks": 6, "guid_cap": 1, "partition_cap": 1}
-FUNCTIONAL = ["endpoint_directed.py", "endpoint_data.py", "endpoint_management.py"]
 
 
 @each_width
@@ -38,9 +37,10 @@ def test_random(run_bench, width):
 
 @pytest.mark.parametrize("variant", [LARGEST, SMALLEST], ids=["largest", "smallest"])
 def test_extreme_parameters(run_bench, simulator, variant):
-    # Icarus is there for its elaboration and its X, so it skips the long tests.
-    only = None if simulator == "verilator" else "reads_back|every_ending"
-    only = only or ("^(?!.*order_of_vls)" if variant is SMALLEST else None)
+    # Icarus is here for its elaboration and its X, so it skips the long tests.
+    only = "reads_back|every_ending" if simulator == "icarus" else None
+    if variant is SMALLEST:
+        only = only or "^(?!.*order_of_vls)"
     run_bench(variant, *FUNCTIONAL, only=only)
 
 
@@ -52,8 +52,12 @@ def test_traffic(run_bench, simulator, width, monkeypatch):
     run_bench(variant | ({"data_vls": 4} if width == 64 else {}), "endpoint_traffic.py")
 
 
+def test_rates(run_bench, simulator):
+    run_bench({}, "endpoint_rates.py", only="idle_link" if simulator == "icarus" else None)
+
+
 def test_timers(run_bench):
-    run_bench({"mhz": SLOW_MHZ, "management": 1000, "training": 10}, "endpoint_timers.py")
+    run_bench(FAST_TIMERS, "endpoint_timers.py")
 
 
 @each_width

@@ -1,12 +1,14 @@
 """The RTL with no cocotb: the plain Verilog bench, and the other tools that must accept it."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from cocotbext.ib.simulators import why_unusable
 from ibgold import check_packet, read_packets
 from ibgold.cli.main import main
 from ibgold.config.file import load_config
@@ -60,3 +62,27 @@ def test_yosys_elaborates_it_with_no_latch_or_loop(width, tmp_path):
     script += "check -assert; select -assert-none t:$dlatch"
     result = run("yosys", "-q", "-p", script, *load_config(REFERENCE).sources(), cwd=tmp_path)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_three_lists_of_sources_agree():
+    hdl = REFERENCE.parent
+    listed = (hdl / "files.f").read_text().split()
+    assert re.findall(r"- (\S+\.sv)", (hdl / "ibgold.core").read_text()) == listed
+    assert sorted(hdl / name for name in listed) == sorted(load_config(REFERENCE).sources())
+    assert listed[0] == "ib_pkg.sv"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        *("DATA_W=128", "NUM_VLS=3", "MTU=1500", "RX_BLOCKS=65", "RX_BLOCKS=2049"),
+        *("PARTITION_CAP=129", "GUID_CAP=9", "CLOCK_HZ=125", "MANAGEMENT_SCALE=99000000"),
+        "TRAINING_SCALE=1000000",
+    ],
+)
+def test_a_parameter_out_of_range_stops_the_build_by_name(setting, tmp_path):
+    needs(why_unusable("icarus"))
+    options = ["-g2012", "-sib_endpoint", f"-Pib_endpoint.{setting}"]
+    built = run("iverilog", *options, *load_config(REFERENCE).sources(), cwd=tmp_path)
+    assert built.returncode != 0
+    assert setting.partition("=")[0] + "_must_" in built.stderr

@@ -6,10 +6,20 @@ from typing import NamedTuple
 from ibgold.config.device import Device
 from ibgold.endpoint.endpoint import Endpoint
 from ibgold.host.host import Host
-from ibgold.mad.attributes import NodeInfo, PKeyTable, PortInfo, PortState
+from ibgold.mad.attributes import (
+    GUIDInfo,
+    LedInfo,
+    NodeInfo,
+    PKeyTable,
+    PortInfo,
+    PortState,
+    SLtoVLMappingTable,
+    VLArbitrationTable,
+)
+from ibgold.mad.counters import ClassPortInfo, PortCounters, PortCountersExtended
 from ibgold.mad.datagram import Method
 from ibgold.mad.packet import Packet
-from ibgold.mad.requests import SPEED_NEGOTIATION, subn_get, subn_set
+from ibgold.mad.requests import SPEED_NEGOTIATION, perf_get, subn_get, subn_set
 from ibgold.wire.crc import vcrc
 
 
@@ -67,6 +77,10 @@ def _configured(port: PortInfo) -> Iterator[tuple[str, Packet]]:
     yield "Get(NodeInfo) for another LID, to be dropped", subn_get(NodeInfo, to_lid=port.lid + 1)
     yield "Get(PortInfo) by LID", subn_get(PortInfo, to_lid=port.lid)
     yield "Set(P_KeyTable)", subn_set(PKeyTable(p_keys=(0x7FFF,)))
+    yield "Get(GUIDInfo)", subn_get(GUIDInfo)
+    yield "Set(SLtoVLMappingTable)", subn_set(SLtoVLMappingTable(vls=(0,) * 15 + (15,)))
+    yield "Get(VLArbitrationTable)", subn_get(VLArbitrationTable, VLArbitrationTable.LOW)
+    yield "Set(LedInfo)", subn_set(LedInfo(led_mask=1))
     yield "ClassVersion 2, status 0x04", subn_get(NodeInfo, class_version=2)
     yield "an undefined method, status 0x08", subn_get(NodeInfo, method=0x10)
     yield "an unknown attribute, status 0x0C", subn_get(NodeInfo, attribute_id=0x00FF)
@@ -74,3 +88,6 @@ def _configured(port: PortInfo) -> Iterator[tuple[str, Packet]]:
     yield "Get(PortInfo) of port 2, status 0x1C", subn_get(PortInfo, 2)
     back_to_armed = port.replace(port_state=PortState.ARMED, port_physical_state=0)
     yield "Set(PortInfo) from Active to Armed, status 0x1C", subn_set(back_to_armed)
+    # Last, so that a device with no PMA passes all the others.
+    for attribute in (ClassPortInfo, PortCounters, PortCountersExtended):
+        yield f"Get({attribute.TITLE})", perf_get(attribute, to_lid=port.lid)
