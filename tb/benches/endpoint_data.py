@@ -39,7 +39,7 @@ async def a_bad_packet_from_the_user_is_refused_for_its_own_reason_and_counted(d
     good = outbound(8)
     refusals = {
         "length": [
-            *(Packet.seal(good), Packet.seal(good)[:-2], good[:-4], good[:-1], good[:4]),
+            *(Packet.seal(good), Packet.seal(good)[:-2], good[:-4], good[:4], outbound(4)[:-1]),
             *(outbound(0, pkt_len=5)[:16], outbound(0, lnh=3), good + bytes(4 * 2048)),
         ],
         "raw": [outbound(lnh=0)],

@@ -238,3 +238,13 @@ async def a_trap_waits_for_room_among_the_replies(dut):
         await link.wait(100)
         await link.drain()
         assert [str(each) for each in link.received[-2:]] == ["Trap(Notice)", "GetResp(NodeInfo)"]
+
+
+@cocotb.test()
+async def resends_keep_even_the_shortest_gap(dut):
+    async with Bench(dut) as link:
+        await link.activate(subnet_timeout=0)
+        link.received.clear()
+        link.send(data(p_key=1))
+        assert await link.until(lambda: len(link.received) == 4)  # the scoreboard times each
+        await link.request(trap_repress(link.received[0]))

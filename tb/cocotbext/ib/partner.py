@@ -1,42 +1,26 @@
 """The other end of a simulated cable."""
 
-import functools
 import os
 from collections.abc import Callable
-from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
 import cocotb
-from cocotb.clock import Clock
-from cocotb.simtime import convert
 from cocotb.triggers import ClockCycles, Timer
 
-from cocotbext.ib.runner import CONFIG_VARIABLE, PCAP_VARIABLE
+from cocotbext.ib.pins import RESET_CLOCKS, Pins, running_config
 from cocotbext.ib.scoreboard import Mismatch, Scoreboard
-from cocotbext.ib.stream import Frame, PacketSink, PacketSource, now
-from ibgold.capture.pcap import PcapWriter
-from ibgold.config.dut import Stream
-from ibgold.config.file import load_config
+from cocotbext.ib.stream import Frame, PacketSource, now
 from ibgold.endpoint.shadow import is_trap
-from ibgold.errors import InputError
 from ibgold.host.host import Host
 from ibgold.host.port import HostPort
 from ibgold.mad.datagram import Method
 from ibgold.mad.packet import Packet
 from ibgold.wire.link_packet import LinkPacket
 
-_RESET_CLOCKS = 4
 _POLL_CLOCKS = 32
 _STRAY_CLOCKS = 500
 _PIPELINE_CLOCKS = 64  # for a packet that gets no reply to take its effect
-
-
-@functools.cache
-def _pcap() -> PcapWriter | None:
-    """One file for all the tests of a run. Unbuffered, so that it outlives a crash."""
-    path = os.environ.get(PCAP_VARIABLE)
-    return PcapWriter(Path(path).open("wb", buffering=0)) if path else None
 
 
 class LinkPartner:
@@ -56,19 +40,14 @@ class LinkPartner:
     def __init__(
         self, dut: Any, config: str | os.PathLike[str] | None = None, *, timeout: int = 2000
     ) -> None:
-        if not (config := config or os.environ.get(CONFIG_VARIABLE)):
-            raise InputError("LinkPartner needs an ibgold.toml: pass its path, or use simulate()")
-        loaded = load_config(Path(config))
+        loaded = running_config(config)
         ports = loaded.dut
         self.device, self.timeout = loaded.device, timeout
-        self.clock = getattr(dut, ports.clock.signal)
-        self._period = 2 * convert(500 / ports.clock.mhz, "ns", to="step", round_mode="round")
-        self._reset = getattr(dut, ports.reset.signal)
-        self._reset_level, self._resetting = ports.reset.active == "high", True
-        self._flow_control = bool(ports.rx.link_packet and ports.tx.link_packet)
-        self._progress = 0
-        for name, value in ports.tie.items():
-            getattr(dut, name).value = value
+        self._pins = pins = Pins(dut, ports, self._from_device, self._to_user)
+        self.clock, self.in_reset = pins.clock, pins.in_reset
+        self.source, self.user_source = pins.source, pins.sources[-1]
+        self.sink, self.user_sink = pins.sink, pins.sinks[-1]
+        self._flow_control, self._progress = pins.has_link_packets, 0
 
         self.scoreboard = Scoreboard(
             loaded.device, flow_control=self._flow_control, time_scale=ports.time_scale
@@ -82,21 +61,8 @@ class LinkPartner:
         self.delivered: list[bytes] = []  # what its user's logic got
         self.host_delivered: list[bytes] = []  # what the host's port accepted
 
-        self.source = PacketSource(dut, ports.rx, self.clock)
-        self.sink = PacketSink(dut, ports.tx, self.clock, self._from_device, self.in_reset)
-        self._sources, self._sinks = [self.source], [self.sink]
-        if ports.user_in != Stream():
-            self.user_source = PacketSource(dut, ports.user_in, self.clock)
-            self._sources.append(self.user_source)
-        if ports.user_out != Stream():
-            self.user_sink = PacketSink(
-                dut, ports.user_out, self.clock, self._to_user, self.in_reset
-            )
-            self._sinks.append(self.user_sink)
-
     async def __aenter__(self) -> Self:
-        self._reset.value = self._reset_level
-        Clock(self.clock, self._period, impl="gpi").start(start_high=False)
+        self._pins.start()
         await self.reset()
         if self._flow_control:
             cocotb.start_soon(self._keep_time())
@@ -108,30 +74,22 @@ class LinkPartner:
         if error is None:
             await self.drain()
             await self.wait(_STRAY_CLOCKS)
-            if not await self.until(lambda: all(sink.idle for sink in self._sinks)):
+            if not await self.until(lambda: all(sink.idle for sink in self._pins.sinks)):
                 raise Mismatch("the device began a packet, and never ended it")
 
-    def in_reset(self) -> bool:
-        return self._resetting
-
-    async def reset(self, clocks: int = _RESET_CLOCKS) -> None:
+    async def reset(self, clocks: int = RESET_CLOCKS) -> None:
         """Reset device and model now, whatever is on the cable."""
-        for source in self._sources:
-            source.abort()
-        self._resetting, self._reset.value = True, self._reset_level
-        await ClockCycles(self.clock, clocks)
-        self._reset.value = not self._reset_level
-        await self.clock.falling_edge
+        await self._pins.reset(clocks)
         self.scoreboard.reset()
-        self.port, self._resetting = HostPort(), False
-        await ClockCycles(self.clock, _RESET_CLOCKS)
+        self.port = HostPort()
+        await ClockCycles(self.clock, RESET_CLOCKS)
 
     def send(self, *packets: bytes, bad: bool = False) -> None:
         """Queue any bytes for the cable, with or without credit. `bad` ends each in EBP."""
         for packet in packets:
             if not isinstance(packet, LinkPacket):
                 self.port.charge(packet)
-            self.source.put(Frame(packet, bad=bad), self._to_device)
+            self._pins.send(Frame(packet, bad=bad), self._to_device)
 
     def send_with_credit(self, *bodies: bytes) -> None:
         """Queue packets, LRH to pad, in the host's port. The SLs are dealt out among the VLs."""
@@ -168,10 +126,10 @@ class LinkPartner:
 
     async def drain(self) -> None:
         """End all stalls, and settle the user's port too."""
-        for sink in self._sinks:
+        for sink in self._pins.sinks:
             sink.release()
-        await self._quieten(self._sources, user=True)
-        if not all(source.idle for source in self._sources):
+        await self._quieten(self._pins.sources, user=True)
+        if not all(source.idle for source in self._pins.sources):
             raise Mismatch("the device stopped taking packets")
 
     async def until(self, done: Callable[[], object]) -> bool:
@@ -187,8 +145,7 @@ class LinkPartner:
         return True
 
     async def wait(self, clocks: int) -> None:
-        await Timer(clocks * self._period - self._period // 4)
-        await self.clock.rising_edge
+        await self._pins.wait(clocks)
         self.scoreboard.model.advance(now())
 
     async def _quieten(self, sources: list[PacketSource], *, user: bool) -> None:
@@ -210,18 +167,18 @@ class LinkPartner:
     def _pump(self) -> None:
         """While a Set is on its way, device and model may differ on what they would accept."""
         self.port.advance(now())
-        held = self.port_paused or self._resetting or self.scoreboard.model.is_changing
+        held = self.port_paused or self.in_reset() or self.scoreboard.model.is_changing
         if self._flow_control and self.source.idle and not held and (data := self.port.transmit()):
-            self.source.put(self.damage_in(Frame(data)), self._to_device)
+            self._pins.send(self.damage_in(Frame(data)), self._to_device)
 
     def _to_device(self, frame: Frame) -> None:
-        self._crossed(frame, from_device=False)
+        self._moved(frame)
         self.scoreboard.to_device(frame.data, bad=frame.bad)
         self._pump()
 
     def _from_device(self, frame: Frame) -> None:
         data = frame.data
-        self._crossed(frame, from_device=True)
+        self._moved(frame)
         if isinstance(data, Packet):
             self.received.append(data)
         self.scoreboard.from_device(data)
@@ -241,11 +198,6 @@ class LinkPartner:
         self._moved(frame)
         self.delivered.append(frame.data)
         self.scoreboard.to_user(frame.data)
-
-    def _crossed(self, frame: Frame, *, from_device: bool) -> None:
-        self._moved(frame)
-        if pcap := _pcap():
-            pcap.write(frame.data, nanoseconds=frame.time, from_device=from_device)
 
     def _moved(self, frame: Frame) -> None:
         self.scoreboard.model.advance(frame.time)
