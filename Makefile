@@ -10,14 +10,15 @@ BIN := .venv/bin
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
-setup: .venv/installed ## Install Python packages in .venv and simulators in .tools
+setup: .venv/installed ## Install Python packages in .venv, and simulators and OpenSM in .tools
 	@$(BIN)/python scripts/simulators.py
+	@$(BIN)/python scripts/ib_tools.py $(if $(filter setup,$(MAKECMDGOALS)),--retry)
 
 .venv/installed: requirements.txt pyproject.toml
 	@sh scripts/venv.sh
 	@touch $@
 
-demo: setup ## Catch a double VCRC in Verilog, then bring a good port to Active [SIM=verilator]
+demo: setup ## Catch a double VCRC in Verilog, then have OpenSM bring up a good port [SIM=verilator]
 	@$(BIN)/python tb/examples/fpga_case/demo.py $(SIM)
 
 test: setup ## Run the model's tests and the RTL benches [ARGS='-k ...'] [SEED=n] [WAVES=1]
@@ -40,8 +41,9 @@ formal: .tools/eda/installed ## Prove the RTL's credits, trailer, link states an
 synth: .tools/eda/installed ## Place and route the RTL on an ECP5, at 125 MHz [SEEDS='1 2 3']
 	@$(EDA) $(BIN)/python scripts/synth.py $(SEEDS)
 
-bench: setup ## Measure the RTL's throughput and latency, in simulated clocks
+bench: setup ## Measure the RTL's throughput and latency, and the time OpenSM takes
 	@$(BIN)/python tb/benches/long_runs.py bench
+	@$(BIN)/python scripts/fabric_speed.py
 
 soak: setup ## Carry a million damaged packets, model to model and model to RTL [PACKETS=n] [SEED=n]
 	PACKETS=$(or $(PACKETS),1000000) $(BIN)/pytest -q -s model/tests/test_back_to_back.py

@@ -22,7 +22,7 @@ LAYERS = [
     ["capture", "report"],
     ["fabric"],
     ["cocotbext"],
-    ["cli"],
+    ["cli", "pytest_plugin"],
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 PARTS = sorted(
@@ -55,7 +55,7 @@ def test_the_core_has_no_io_and_no_clock(part):
     assert imports_of(part) & OUTSIDE_WORLD == set()
 
 
-@pytest.mark.parametrize("module", ["ibgold", "ibgold.cli.main"])
+@pytest.mark.parametrize("module", ["ibgold", "ibgold.cli.main", "ibgold.fabric"])
 def test_importing_loads_no_simulator_and_nothing_slow(module):
     command = [sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"]
     loaded = set(subprocess.check_output(command, text=True).split())

@@ -8,6 +8,7 @@ import pytest
 from cocotbext.ib import SimulationError, simulate
 from cocotbext.ib.simulators import why_unusable
 from ibgold import InputError
+from ibgold.fabric import tools
 from places import FAULTY, FPGA_CASE, needs
 
 EXAMPLE = FPGA_CASE.with_name("bench.py")
@@ -91,3 +92,4 @@ def test_the_demo_names_the_fault_and_fits_one_screen(simulator, tmp_path):
     assert max(map(len, lines)) <= 80
     for words in ("frame.double-vcrc", "90AA", ": golden", "Init -> Armed -> Active"):
         assert words in result.stdout
+    assert ("Not run" if tools.why_unusable() else "SUBNET UP") in "".join(lines[-2:])

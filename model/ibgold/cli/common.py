@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,10 +46,14 @@ def show_json(document: dict[str, Any]) -> None:
     print()
 
 
-def save(files: dict[Path, bytes], *, force: bool) -> None:
-    """Write all of `files`, or none if one of them would replace a file unasked."""
-    for path in files:
+def refuse_to_replace(paths: Iterable[Path], *, force: bool) -> None:
+    for path in paths:
         if path.is_file() and not force:
             raise InputError(f"{path} exists; pass --force to replace it")
+
+
+def save(files: dict[Path, bytes], *, force: bool) -> None:
+    """Write all of `files`, or none if one of them would replace a file unasked."""
+    refuse_to_replace(files, force=force)
     for path, content in files.items():
         path.write_bytes(content)

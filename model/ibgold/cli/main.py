@@ -9,6 +9,7 @@ import typer
 from ibgold import __version__
 from ibgold.cli.check import check
 from ibgold.cli.decode import decode
+from ibgold.cli.fabric import FabricCommand, fabric
 from ibgold.cli.respond import respond
 from ibgold.cli.rules import rules
 from ibgold.cli.vectors import vectors
@@ -18,6 +19,7 @@ from ibgold.report.words import printable
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (check, decode, respond, vectors, rules):
     app.command()(command)
+app.command(cls=FabricCommand)(fabric)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,15 +1,15 @@
-"""`make demo`: runs bench.py on a faulty endpoint and a good one, and narrates their pcaps."""
+"""`make demo`: runs bench.py on a faulty endpoint and a good one, then real OpenSM."""
 
-import os
 import sys
 from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
-from cocotbext.ib import Run, SimulationError, simulate
+from cocotbext.ib import RtlFabric, Run, SimulationError, simulate
 from cocotbext.ib.simulators import SIMULATORS, why_unusable
 from ibgold import (
+    BringUpError,
     Endpoint,
     InputError,
     NodeInfo,
@@ -20,8 +20,10 @@ from ibgold import (
     load_device,
     read_packets,
 )
+from ibgold.fabric import tools
 
 HERE = Path(__file__).parent
+ROOT = HERE.parents[2]
 FAULTY, GOOD = HERE.parent / "double_vcrc/ibgold.toml", HERE / "ibgold.toml"
 console = Console(soft_wrap=True, highlight=False)
 
@@ -42,6 +44,11 @@ def line(sender: str, packet: Packet, remark: str) -> None:
 
 def ending(packet: Packet) -> str:
     return f"{len(packet)} bytes, ending {packet[284:].hex(' ', -4).upper()}"
+
+
+def steps(packets: list[Packet]) -> str:
+    ports = [each.attribute(PortInfo) for each in packets if str(each) == "GetResp(PortInfo)"]
+    return " -> ".join(dict.fromkeys(PortState(port.port_state).name.title() for port in ports))
 
 
 def faulty_endpoint(simulator: str) -> bool:
@@ -67,12 +74,25 @@ def good_endpoint(simulator: str) -> bool:
     get, reply = [each for each in packets if each.smp and each.smp.attribute_id == NodeInfo.ID][:2]
     golden = Endpoint(load_device(GOOD)).respond(get)
     line("<-", reply, f"{ending(reply)}: {'golden' if reply == golden else 'WRONG'}")
-    ports = [each.attribute(PortInfo) for each in packets if str(each) == "GetResp(PortInfo)"]
-    states = dict.fromkeys(PortState(port.port_state).name.title() for port in ports)
-    console.print(f"  then OpenSM's bring-up sequence: {' -> '.join(states)}, LID {ports[-1].lid}")
-    console.print(f"[bold green]PASS[/] {len(packets)} packets, in lock-step with the model")
-    console.print(Text(f"\nNext: .venv/bin/ibgold decode {os.path.relpath(run.pcap)}"))
-    return reply == golden and ports[-1].port_state == PortState.ACTIVE
+    console.print(f"[bold green]PASS[/] {steps(packets)}, in lock-step with the model")
+    return reply == golden
+
+
+def real_opensm(simulator: str) -> bool:
+    console.print("\n[bold]3. Real, unmodified OpenSM[/], on the same RTL")
+    if tools.why_unusable():
+        console.print("  Not run: OpenSM is not here. docs/fabric.md says how to get it.")
+        return True
+    try:
+        with RtlFabric(GOOD, simulator=simulator, build_dir="build/demo") as fabric:
+            last = fabric.sm_log.splitlines()[-1].partition("-> ")[2]
+            outcome = f"{steps(fabric.packets)}, LID {fabric.lid}; it logged {last}, and no error"
+    except BringUpError as error:
+        console.print(Text.assemble(("FAIL ", "bold red"), str(error)))
+        return False
+    console.print(Text.assemble(("PASS ", "bold green"), outcome))
+    console.print(Text(f"Next: .venv/bin/ibgold fabric {GOOD.relative_to(ROOT)}"))
+    return True
 
 
 def main(simulator: str | None = None) -> int:
@@ -80,7 +100,8 @@ def main(simulator: str | None = None) -> int:
     console.print("In 2013 an FPGA answered every Get(NodeInfo), yet its link never came up.")
     console.print(Text(f"Playing the packets it received into Verilog, on {simulator.title()}."))
     try:
-        return 0 if faulty_endpoint(simulator) & good_endpoint(simulator) else 1
+        passed = [part(simulator) for part in (faulty_endpoint, good_endpoint, real_opensm)]
+        return 0 if all(passed) else 1
     except (InputError, SimulationError) as error:
         print(error, file=sys.stderr)
         return 2

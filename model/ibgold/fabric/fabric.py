@@ -1,0 +1,88 @@
+"""A fabric for a program or a test to use."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Self
+
+from ibgold.check.rules import Severity
+from ibgold.config.device import Device
+from ibgold.config.file import load_config
+from ibgold.fabric.cable import Cable, ModelCable
+from ibgold.fabric.opensm import OpenSM, StrPath
+from ibgold.fabric.session import TIMEOUT, Session, Steps, T, Word
+
+
+class Fabric(Session):
+    """A host with real OpenSM, cabled to the model.
+
+        with Fabric() as fabric:
+            print(fabric.run("smpquery", "nodeinfo", fabric.lid).stdout)
+
+    `device` may be an ibgold.toml. Entering raises BringUpError unless OpenSM takes the port to
+    Active with no error; with `sm=None` the port stays in Init. The endpoint has `timeout` clocks
+    for each reply. The fabric moves only during a call.
+    """
+
+    def __init__(
+        self,
+        device: Device | StrPath = Device(),
+        *,
+        sm: OpenSM | None = OpenSM(),
+        pcap: StrPath | None = None,
+        timeout: int = TIMEOUT,
+    ) -> None:
+        self._cable: Cable
+        if isinstance(device, str | os.PathLike):
+            config = load_config(Path(device))
+            self._cable, identity = ModelCable(config.device, config.dut.time_scale), config.stated
+        else:
+            self._cable, identity = ModelCable(device), None
+        super().__init__(identity, sm, pcap, timeout)
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as undo:
+            undo.enter_context(self._cleanup)
+            self._prepare()
+            self._cleanup.callback(self._cable.close)
+            self._drive(self._start(self._cable.open()))
+            undo.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def run(self, *command: Word, seconds: float = 120) -> subprocess.CompletedProcess[str]:
+        """Run a program on the fabric, with no shell, and give its status and output."""
+        return self._drive(self._capture(command, seconds))
+
+    def send(self, *packets: bytes) -> None:
+        """Put any bytes on the cable, as from the host, and give the endpoint time to react."""
+        self._drive(self._send(packets))
+
+    def until(self, done: Callable[[], object], seconds: float = 60) -> bool:
+        """Let simulated time run until `done`. False if that takes `seconds` of real time."""
+        return self._drive(self._until(done, seconds))
+
+    def _drive(self, steps: Steps[T]) -> T:
+        with contextlib.closing(steps):
+            try:
+                order = next(steps)
+                while True:
+                    self._cable.check()
+                    order = steps.send(order and self._cable.carry(order))
+            except StopIteration as end:
+                result: T = end.value
+                return result
+
+
+def run_attached(fabric: Fabric, command: Sequence[str]) -> int:
+    """For the command line: run a program with our terminal, for as long as it likes."""
+    return fabric._drive(fabric._execute(command))
+
+
+def complaints(fabric: Fabric) -> list[str]:
+    """For the command line: the endpoint's violations and warnings, explained."""
+    return list(fabric._trace.explained(Severity.VIOLATION, Severity.WARNING))

@@ -1,0 +1,86 @@
+"""From a client's message to a packet and back: what a kernel does between program and port."""
+
+from ibgold.fabric.port import AdapterPort
+from ibgold.fabric.protocol import Message
+from ibgold.mad.attributes import PhysicalState, PortInfo, PortState
+from ibgold.mad.datagram import (
+    BASE_VERSION,
+    RESPONSE_BIT,
+    DirectedSMP,
+    MadHeader,
+    Method,
+    MgmtClass,
+)
+from ibgold.mad.packet import GSI_Q_KEY, GSI_QP, SMI_QP, Packet
+from ibgold.wire.headers import BTH, DETH, LRH, MANAGEMENT_VL, PERMISSIVE_LID
+
+SMP_CLASSES = (MgmtClass.SUBN_LID_ROUTED, MgmtClass.SUBN_DIRECTED_ROUTE)
+
+
+def header(packet: Packet) -> MadHeader:
+    return MadHeader.unpack(packet.payload[: MadHeader.SIZE])
+
+
+def wrap(message: Message, port: AdapterPort, psn: int) -> Packet:
+    mad, slid = message.mad, message.slid or port.lid
+    mgmt_class = MadHeader.FIELDS["mgmt_class"].read(mad)
+    if mgmt_class not in SMP_CLASSES:
+        bth = BTH(p_key=port.p_key, dest_qp=message.dest_qp, psn=psn)
+        deth = DETH(q_key=GSI_Q_KEY, src_qp=GSI_QP)
+        return Packet.build(LRH(dlid=message.dlid, slid=slid), bth, mad, deth=deth)
+    if mgmt_class == MgmtClass.SUBN_DIRECTED_ROUTE:
+        smp = DirectedSMP.unpack(mad)
+        if smp.dr_slid == PERMISSIVE_LID and not smp.direction:
+            # Programs send HopPointer 0, and the first link carries 1.
+            mad, slid = smp.replace(hop_pointer=min(smp.hop_count, 1)).pack(), PERMISSIVE_LID
+    lrh = LRH(vl=MANAGEMENT_VL, dlid=message.dlid, slid=slid)
+    return Packet.build(lrh, BTH(dest_qp=SMI_QP, psn=psn), mad)
+
+
+def unwrap(packet: Packet) -> Message:
+    lrh, smp, mad = LRH.unpack(packet), packet.smp, packet.payload
+    if isinstance(smp, DirectedSMP) and smp.direction:
+        mad = smp.replace(hop_pointer=0).pack()
+    assert packet.bth
+    assert packet.deth
+    return Message(lrh.dlid, lrh.slid, packet.bth.dest_qp, packet.deth.src_qp, mad)
+
+
+def is_local(packet: Packet, port: AdapterPort) -> bool:
+    """Whether a packet from the host is for the host itself."""
+    dlid, smp = LRH.unpack(packet).dlid, packet.smp
+    if isinstance(smp, DirectedSMP) and smp.dr_slid == PERMISSIVE_LID:
+        return smp.hop_count == 0
+    return port.owns(dlid)
+
+
+def has_no_route(packet: Packet) -> bool:
+    """Whether a directed route starts at a port that the host lacks."""
+    smp = packet.smp
+    return isinstance(smp, DirectedSMP) and smp.hop_pointer == 1 and smp.initial_path[1] != 1
+
+
+def why_discarded(reply: Packet, request: Packet) -> str | None:
+    """Why a host would not give `reply` to the sender of `request`, who judges the rest."""
+    got, asked, smp = header(reply), header(request), reply.smp
+    if not got.method & RESPONSE_BIT:
+        return "its Method is not a response"
+    if got.base_version != BASE_VERSION:
+        return f"its BaseVersion is not {BASE_VERSION}"
+    for name in ("mgmt_class", "tid"):
+        if getattr(got, name) != getattr(asked, name):
+            return f"its {got.FIELDS[name].label} is not the request's"
+    if isinstance(smp, DirectedSMP) and smp.hop_pointer > 1:
+        return "its directed route does not end at the host"
+    return None
+
+
+def port_info_set(packet: Packet) -> PortInfo | None:
+    smp = packet.smp
+    is_set = smp and (smp.method, smp.attribute_id) == (Method.SET, PortInfo.ID)
+    return packet.attribute(PortInfo) if is_set else None
+
+
+def takes_link_down(wanted: PortInfo) -> bool:
+    retrains = PhysicalState.SLEEP <= wanted.port_physical_state <= PhysicalState.DISABLED
+    return wanted.port_state == PortState.DOWN or (retrains and not wanted.port_state)

@@ -1,0 +1,45 @@
+"""Every packet on a fabric's cable: checked, kept, and written to a pcap."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from ibgold.capture.pcap import PcapWriter
+from ibgold.check.checker import Checker
+from ibgold.check.finding import Finding, Record
+from ibgold.check.headers import Identity
+from ibgold.check.rules import Severity
+from ibgold.fabric.cable import Crossing
+from ibgold.mad.packet import Packet
+from ibgold.report.verdict import explain
+from ibgold.wire.link_packet import LinkPacket
+
+
+class Trace:
+    """Only the endpoint is on trial, so `findings` leaves out what the host was told to send."""
+
+    def __init__(self, identity: Identity | None, pcap: BinaryIO | None) -> None:
+        self.packets: list[Packet] = []
+        self.findings: list[tuple[Record, Finding]] = []
+        self._checker = Checker(identity)
+        self._pcap = PcapWriter(pcap) if pcap else None
+
+    def add(self, crossing: Crossing) -> None:
+        data, link_packet = crossing.data, isinstance(crossing.data, LinkPacket)
+        if self._pcap:
+            self._pcap.write(data, nanoseconds=crossing.time, from_device=crossing.from_device)
+        if not link_packet:
+            self.packets.append(Packet(data))
+        record = Record(data, number=self._checker.packets + 1, link_packet=link_packet)
+        found = self._checker.feed(record)
+        if crossing.from_device:
+            self.findings += [(record, each) for each in found]
+
+    def explained(self, *severities: Severity) -> Iterator[str]:
+        """The first finding of each rule, in the order of `severities`."""
+        firsts: dict[str, tuple[Record, Finding]] = {}
+        for record, finding in self.findings:
+            firsts.setdefault(finding.rule, (record, finding))
+        for severity in severities:
+            yield from (
+                explain(*each).plain for each in firsts.values() if each[1].severity == severity
+            )
