@@ -65,7 +65,7 @@ def icarus():
 
 
 def output(fabric, tool, *arguments):
-    done = fabric.run(tool, "-t", 60000, *arguments)
+    done = fabric.run(tool, *arguments)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -153,7 +153,7 @@ def check_topology(fabric):
 def check_counters(fabric):
     output(fabric, "perfquery", "-x", "-R", 2, 1)
     output(fabric, "perfquery", "-R", 2, 1)
-    good = Packet.build(LRH(dlid=2, slid=1), BTH(dest_qp=5), bytes(100))
+    good = Packet.build(LRH(dlid=2, slid=1), BTH(dest_qp=5), bytes(100))  # 33 words, with the ICRC
     damaged = good.edit(icrc=bytes(4)), good.edit(vcrc=bytes(2)), good + good.vcrc
     before = len(fabric.packets)
     fabric.send(good, good, *damaged)
@@ -164,7 +164,7 @@ def check_counters(fabric):
         plain,
         PortRcvErrors="3",
         PortRcvPkts=str(2 + exchanges),
-        PortRcvData=str(2 * 31 + 72 * exchanges),
+        PortRcvData=str(2 * 33 + 72 * exchanges),
         PortXmitPkts=str(exchanges),
         PortXmitData=str(72 * exchanges),
         PortXmitDiscards="0",
@@ -176,7 +176,7 @@ def check_counters(fabric):
         extended,
         PortRcvPkts=str(2 + exchanges),
         PortUnicastRcvPkts=str(2 + exchanges),
-        PortRcvData=str(2 * 31 + 72 * exchanges),
+        PortRcvData=str(2 * 33 + 72 * exchanges),
         PortXmitPkts=str(exchanges),
         PortMulticastRcvPkts="0",
     )
@@ -212,7 +212,7 @@ def check_port_state(fabric):
 
 def test_an_m_key_at_level_2(start):
     fabric = start(config=f"m_key {M_KEY:#x}\nm_key_protection_level 2\nm_key_lease_period 60\n")
-    assert fabric.run("smpquery", "-t", 60000, "nodeinfo", 2).returncode != 0
+    assert fabric.run("smpquery", "nodeinfo", 2).returncode != 0
     assert fabric.until(lambda: "num:256 (Bad M_Key)" in fabric.sm_log)
     shows(
         port_info(fabric, "-y", M_KEY, "-K"),

@@ -88,11 +88,7 @@ class Adapter:
         request = self._current
         if request and request.client == client:
             if client != self._sm:
-                log.warning(
-                    "a program left before the reply to its %s; if it gave up on a slow "
-                    "simulator, give it -t 60000",
-                    request.packet,
-                )
+                log.warning("a program gave up, or died, before the reply to %s", request.packet)
             request.tries = 0
         self._queue = deque(each for each in self._queue if each.client != client)
         self._peer_due = None
@@ -100,7 +96,7 @@ class Adapter:
 
     def submit(self, client: int, message: Message) -> None:
         mad, tid = bytearray(message.mad), MadHeader.FIELDS["tid"]
-        method, number = MadHeader.FIELDS["method"].read(mad), tid.read(mad)
+        method, number = MadHeader.FIELDS["method"].read(message.mad), tid.read(message.mad)
         if method == Method.TRAP_REPRESS:
             mad[_RECEIVED_SIZE:] = bytes(len(mad) - _RECEIVED_SIZE)
             tid.write(mad, self._trap_tids.pop(number & ~_AGENT_BITS, number))

@@ -14,6 +14,7 @@ from ibgold.fabric.port import PORT_GUID
 StrPath = str | os.PathLike[str]
 
 _DEFAULT_PARTITIONS = b"Default=0x7fff : ALL=full ;\n"
+_DEFAULT_POLICY = "qos-levels\nqos-level\nname: default\nsl: 0\nend-qos-level\nend-qos-levels\n"
 _ERROR = re.compile(r"\bERR [0-9A-F]{4}\b|PARSE ERROR|Errors during initialization")
 _SWEEP_END = re.compile(r"SUBNET UP|Errors during initialization")
 _STAMP = re.compile(r"^.*?\[[0-9A-F]+\] 0x[0-9a-fA-F]{2} -> ")
@@ -53,6 +54,7 @@ class SubnetManager:
         self._log, self._output = folder / "opensm.log", folder / "opensm.out"
         partitions, config = folder / "partitions.conf", folder / "opensm.conf"
         partitions.write_bytes(_read(settings.partitions) or _DEFAULT_PARTITIONS)
+        (folder / "qos-policy.conf").write_text(_DEFAULT_POLICY)
         # Of two lines with one key, the later counts.
         defaults = [
             f"partition_config_file {partitions}",
@@ -75,7 +77,7 @@ class SubnetManager:
 
     def start(self, program: Path, environment: dict[str, str]) -> None:
         with self._output.open("wb") as output:
-            command = [program, *self._arguments]
+            command = [str(program), *self._arguments]
             self.child = Child(command, environment, cwd=self._folder, output=output)
 
     def sweep(self) -> None:

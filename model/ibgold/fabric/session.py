@@ -187,13 +187,13 @@ class Session:
 
     def _execute(
         self,
-        command: Sequence[Word],
+        command: Sequence[str],
         seconds: float | None = None,
         *,
         cwd: Path | None = None,
         streams: tuple[IO[bytes], IO[bytes]] | tuple[None, None] = (None, None),
     ) -> Steps[int]:
-        name, *arguments = (str(w) if isinstance(w, int) else os.fspath(w) for w in command)
+        name, *arguments = command
         if not (found := shutil.which(name, path=self._environment["PATH"])):
             raise FabricError(f"{name}: command not found")
         if os.stat(found).st_mode & (stat.S_ISUID | stat.S_ISGID):
@@ -216,9 +216,10 @@ class Session:
     def _capture(
         self, command: Sequence[Word], seconds: float, cwd: Path | None = None
     ) -> Steps[subprocess.CompletedProcess[str]]:
+        words = [str(word) if isinstance(word, int) else os.fspath(word) for word in command]
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            status = yield from self._execute(command, seconds, cwd=cwd, streams=(output, errors))
-            return subprocess.CompletedProcess(command, status, _text(output), _text(errors))
+            status = yield from self._execute(words, seconds, cwd=cwd, streams=(output, errors))
+            return subprocess.CompletedProcess(words, status, _text(output), _text(errors))
 
     def _send(self, packets: Sequence[bytes]) -> Steps[None]:
         if not all(packets):

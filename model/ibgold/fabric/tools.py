@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -20,6 +21,12 @@ _ADVICE = (
 )
 # These would send the client to a server on the network, or make every tool a subnet manager.
 _UNWANTED = ("IBSIM_SERVER_NAME", "IBSIM_SERVER_PORT", "SIM_SET_ISSM")
+# These give up after a second of real time, which a simulator may take for one MAD.
+_IMPATIENT = (
+    *("ibaddr", "iblinkinfo", "ibnetdiscover", "ibportstate", "ibqueryerrors", "ibroute"),
+    *("ibtracert", "perfquery", "saquery", "sminfo", "smpdump", "smpquery", "vendstat"),
+)
+_PATIENCE = 60_000  # ms
 
 
 @dataclass(frozen=True)
@@ -33,10 +40,11 @@ class Tools:
         if re.search(r"[\s:]", str(preload)):  # LD_PRELOAD has no way to quote them
             preload = folder / preload.name
             preload.symlink_to(self.preload)
+        patient = self._patient_programs(folder / "bin")
         kept = {name: value for name, value in os.environ.items() if name not in _UNWANTED}
         return kept | {
             **self._loading(preload),
-            "PATH": _before("PATH", self.programs),
+            "PATH": f"{patient}:{_before('PATH', self.programs)}",
             "IBPATH": str(self.programs),  # for the tools that are scripts
             "IBSIM_SOCKNAME": socket_name,
             "SIM_HOST": HOST_NAME,
@@ -60,6 +68,15 @@ class Tools:
                 raise FabricError(f"{name} needs {missing[1]}, which is not found")
             if f"\t{preload} (" not in listing:
                 raise FabricError(f"{name} does not load {preload}, so nothing was started")
+
+    def _patient_programs(self, folder: Path) -> Path:
+        """A folder of scripts that give the tools a longer default timeout."""
+        folder.mkdir()
+        for name in _IMPATIENT:
+            line = f'exec {shlex.quote(str(self.programs / name))} -t {_PATIENCE} "$@"'
+            (folder / name).write_bytes(os.fsencode(f"#!/bin/sh\n{line}\n"))
+            (folder / name).chmod(0o700)
+        return folder
 
     def _loading(self, preload: Path) -> dict[str, str]:
         variables = {"LD_PRELOAD": _before("LD_PRELOAD", preload)}
