@@ -43,6 +43,7 @@ class Credits:
         self.retrains = 0
         self._port = port
         self._next_update = UPDATE_PERIOD
+        self._calm_until = 0  # the watchdog cannot trip before this, so need not be looked at
         self._situation: object = None
 
     @property
@@ -57,18 +58,21 @@ class Credits:
 
     @property
     def deadline(self) -> int | None:
-        return (
-            min(self._next_update, self._watchdog or self._next_update)
-            if self.operational
-            else None
-        )
+        if not self.operational:
+            return None
+        if self._next_update < self._calm_until:
+            return self._next_update
+        return min(self._next_update, self._watchdog or self._next_update)
 
     def advance(self, now: int) -> None:
         if now >= self._next_update:
             self._next_update = now - now % UPDATE_PERIOD + UPDATE_PERIOD
             for lane in self.lanes:
                 lane.told = None
-        if (watchdog := self._watchdog) and now >= watchdog:
+        if now < self._calm_until or not (watchdog := self._watchdog):
+            return
+        self._calm_until = watchdog
+        if now >= watchdog:
             self.retrains += 1
             for lane in self.lanes:
                 lane.heard_at = now

@@ -9,6 +9,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar, Self, dataclass_transform
 
@@ -24,11 +25,11 @@ class Field:
     width: int
     show: Show | None = None
 
-    @property
+    @cached_property
     def end(self) -> int:
         return self.offset + self.width
 
-    @property
+    @cached_property
     def span(self) -> slice:
         """The bytes that hold any of this field's bits."""
         return slice(self.offset // 8, (self.end + 7) // 8)
@@ -139,6 +140,9 @@ class Layout:
     SIZE: ClassVar[int]
     TITLE: ClassVar[str]
     FIELDS: ClassVar[dict[str, Field]]
+    # Each field's name, shift and mask in the layout taken as one number.
+    _BITS: ClassVar[list[tuple[str, int, int]]]
+    _NOT_NUMBERS: ClassVar[list[tuple[str, Field]]]
 
     def __init_subclass__(cls, *, size: int, title: str | None = None) -> None:
         declared = dataclasses.fields(dataclass(frozen=True, kw_only=True, repr=False)(cls))  # type: ignore[arg-type]
@@ -148,11 +152,15 @@ class Layout:
         for field, following in pairwise([*cls.FIELDS.values(), Field("the end", 8 * size, 0)]):
             if field.end > following.offset:
                 raise TypeError(f"{cls.TITLE}.{field.label} runs into {following.label}")
+        named_fields = cls.FIELDS.items()
+        cls._BITS = [(name, 8 * size - f.end, (1 << f.width) - 1) for name, f in named_fields]
+        cls._NOT_NUMBERS = [(name, f) for name, f in named_fields if type(f) is not Field]
 
     def __post_init__(self) -> None:
         # Through the bits and back, so that a value is checked and equals its unpacked self.
+        values = vars(self)
         for name, field in self.FIELDS.items():
-            vars(self)[name] = field.from_bits(field.to_bits(getattr(self, name)))
+            values[name] = field.from_bits(field.to_bits(values[name]))
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
@@ -160,14 +168,19 @@ class Layout:
         if len(data) < cls.SIZE:
             raise ValueError(f"{cls.TITLE} takes {cls.SIZE} bytes, not {len(data)}")
         self = object.__new__(cls)
-        vars(self).update((name, field.read(data)) for name, field in cls.FIELDS.items())
+        values, bits = vars(self), int.from_bytes(data[: cls.SIZE])
+        for name, shift, mask in cls._BITS:
+            values[name] = bits >> shift & mask
+        for name, field in cls._NOT_NUMBERS:
+            values[name] = field.from_bits(values[name])
         return self
 
     def pack(self) -> bytes:
-        bits = sum(
-            field.to_bits(getattr(self, name)) << 8 * self.SIZE - field.end
-            for name, field in self.FIELDS.items()
-        )
+        values, bits = vars(self).copy(), 0
+        for name, field in self._NOT_NUMBERS:
+            values[name] = field.to_bits(values[name])
+        for name, shift, _ in self._BITS:
+            bits |= values[name] << shift
         return bits.to_bytes(self.SIZE)
 
     def replace(self, **fields: Any) -> Self:
