@@ -69,7 +69,9 @@ def _record(erf: bytes, file: str, number: int) -> Record | None:
     if kind not in (_ERF_DATA_PACKET, _ERF_LINK_PACKET):
         return None
     if link_packet := kind == _ERF_LINK_PACKET:
-        wire_size = min(wire_size, LinkPacket.SIZE)  # writers pad these for Wireshark's sake
+        # Writers pad these with zeros for Wireshark's sake. Any other surplus was on the cable.
+        used = len(erf[at : at + wire_size].rstrip(b"\0"))
+        wire_size = min(wire_size, max(used, LinkPacket.SIZE))
     data = erf[at : at + wire_size]
     return Record(data, file, number, link_packet=link_packet, cut_off=len(data) < wire_size)
 
@@ -85,7 +87,9 @@ class PcapWriter:
         timestamp = ((nanoseconds << 32) // 10**9).to_bytes(8, "little")
         kind = _ERF_DATA_PACKET
         if isinstance(packet, LinkPacket):
-            kind, packet = _ERF_LINK_PACKET, packet.ljust(_PADDED_LINK_PACKET, b"\0")
+            kind = _ERF_LINK_PACKET
+            if packet.fields:  # padding would hide a wrong size
+                packet = packet.ljust(_PADDED_LINK_PACKET, b"\0")
         flags, size = _ERF_VARIABLE_LENGTH | from_device, len(packet)
         erf = _ERF.pack(timestamp, kind, flags, _ERF.size + size, 0, size)
         self._writer.writepkt_time(erf + packet, nanoseconds / 1e9)

@@ -10,6 +10,7 @@ from ibgold.check.headers import Identity, check_headers
 from ibgold.check.rules import Severity
 from ibgold.mad.packet import Packet
 from ibgold.wire.headers import LNH, LRH
+from ibgold.wire.link_packet import LinkPacket
 
 _FRAMING_RULES = (rules.ICRC.id, rules.VCRC.id, rules.LENGTH.id, rules.DOUBLE_VCRC.id)
 
@@ -78,5 +79,5 @@ class Checker:
 
 
 def check_packet(data: bytes) -> list[Finding]:
-    """Every finding for one data packet, LRH to VCRC. Any bytes will do."""
-    return Checker().feed(Record(bytes(data)))
+    """Every finding for one data packet, LRH to VCRC, or one LinkPacket. Any bytes will do."""
+    return Checker().feed(Record(bytes(data), link_packet=isinstance(data, LinkPacket)))

@@ -87,9 +87,13 @@ class Endpoint:
 
     @property
     def deadline(self) -> int | None:
-        """When the next timer runs out, in ns. Advance to it, and call `transmit`."""
+        """When the next timer runs out, in ns, and never before now.
+
+        Advance to it, and call `transmit` until it gives None.
+        """
         timers = self._link.defer_ends, self._m_key.lease_ends, self._traps.due_at
-        return min((at for at in (*timers, self._credits.deadline) if at is not None), default=None)
+        running = [at for at in (*timers, self._credits.deadline) if at is not None]
+        return max(min(running), self._now) if running else None
 
     def advance(self, now: int) -> None:
         """Move the time on to `now`, in ns."""

@@ -62,8 +62,11 @@ class Host:
             packets += [request, reply] if reply else [request]
             self.receive(reply)
             port.use_vls(endpoint.port_info.operational_vls)
-            while isinstance(update := endpoint.transmit(), LinkPacket):
-                port.receive(update)
+            while (sent := endpoint.transmit()) is not None:
+                if not isinstance(sent, LinkPacket):
+                    packets.append(sent)  # a trap, or the user's data
+                    continue
+                port.receive(sent)
                 while answer := port.transmit():
                     endpoint.receive(answer)
         return packets

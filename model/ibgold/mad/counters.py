@@ -1,13 +1,14 @@
 """The performance management attributes that the PMA serves."""
 
 from ibgold.mad.attributes import Attribute
+from ibgold.wire.headers import show_gid, show_lid
 from ibgold.wire.layout import uint
 
 EXTENDED_COUNTERS = 0x0200  # in ClassPortInfo.CapabilityMask
 
 
 class ClassPortInfo(Attribute, size=72):
-    """Without the fields for redirection and traps, which a PMA leaves zero."""
+    """The model's PMA neither redirects nor traps, so it leaves those fields zero."""
 
     ID = 0x0001
 
@@ -16,6 +17,23 @@ class ClassPortInfo(Attribute, size=72):
     capability_mask: int = uint("CapabilityMask", 16, 16)
     capability_mask2: int = uint("CapabilityMask2", 32, 27)
     resp_time_value: int = uint("RespTimeValue", 59, 5)
+    redirect_gid: int = uint("RedirectGID", 64, 128, show_gid)
+    redirect_tc: int = uint("RedirectTC", 192, 8)
+    redirect_sl: int = uint("RedirectSL", 200, 4)
+    redirect_fl: int = uint("RedirectFL", 204, 20)
+    redirect_lid: int = uint("RedirectLID", 224, 16, show_lid)
+    redirect_p_key: int = uint("RedirectP_Key", 240, 16)
+    redirect_qp: int = uint("RedirectQP", 264, 24)
+    redirect_q_key: int = uint("RedirectQ_Key", 288, 32)
+    trap_gid: int = uint("TrapGID", 320, 128, show_gid)
+    trap_tc: int = uint("TrapTC", 448, 8)
+    trap_sl: int = uint("TrapSL", 456, 4)
+    trap_fl: int = uint("TrapFL", 460, 20)
+    trap_lid: int = uint("TrapLID", 480, 16, show_lid)
+    trap_p_key: int = uint("TrapP_Key", 496, 16)
+    trap_hl: int = uint("TrapHL", 512, 8)
+    trap_qp: int = uint("TrapQP", 520, 24)
+    trap_q_key: int = uint("TrapQ_Key", 544, 32)
 
 
 class PortCounters(Attribute, size=44):

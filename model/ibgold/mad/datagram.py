@@ -77,7 +77,7 @@ show_status = named(
 )
 
 
-def _show_path(path: bytes) -> str:
+def show_path(path: bytes) -> str:
     return ",".join(str(port) for port in path.rstrip(b"\0") or b"\0")
 
 
@@ -136,5 +136,5 @@ class DirectedSMP(SMP, size=MAD_SIZE, title="SMP"):
     hop_count: int = uint("HopCount", 56, 8)
     dr_slid: int = uint("DrSLID", 256, 16, show_lid, default=PERMISSIVE_LID)
     dr_dlid: int = uint("DrDLID", 272, 16, show_lid, default=PERMISSIVE_LID)
-    initial_path: bytes = octets("InitialPath", 1024, 512, _show_path)
-    return_path: bytes = octets("ReturnPath", 1536, 512, _show_path)
+    initial_path: bytes = octets("InitialPath", 1024, 512, show_path)
+    return_path: bytes = octets("ReturnPath", 1536, 512, show_path)

@@ -3,9 +3,9 @@
 from enum import IntEnum
 
 from ibgold.mad.attributes import Attribute, NodeType
-from ibgold.mad.datagram import METHOD_NAMES, SMP_ATTRIBUTE_NAMES
-from ibgold.wire.headers import show_lid
-from ibgold.wire.layout import named, titles, uint
+from ibgold.mad.datagram import METHOD_NAMES, SMP_ATTRIBUTE_NAMES, show_path
+from ibgold.wire.headers import show_gid, show_lid
+from ibgold.wire.layout import named, octets, titles, uint
 
 
 class NoticeType(IntEnum):
@@ -42,16 +42,22 @@ class LocalChange(Notice, size=64, title="Notice"):
     other_local_changes: int = uint("OtherLocalChanges", 127, 1)
     capability_mask: int = uint("CapabilityMask", 128, 32)
     change_flags: int = uint("ChangeFlags", 160, 16)
+    capability_mask2: int = uint("CapabilityMask2", 176, 16)
 
 
 class MKeyViolation(Notice, size=64, title="Notice"):
-    """Trap 256. `lid` is the offender's."""
+    """Trap 256. `lid` is the offender's. The model leaves the directed route out."""
 
     lid: int = uint("LID", 96, 16, show_lid)
+    bad_dr_slid: int = uint("DrSLID", 112, 16, show_lid)
     bad_method: int = uint("Method", 128, 8, named(METHOD_NAMES, "0x{:02X}"))
     bad_attribute_id: int = uint("AttributeID", 144, 16, named(SMP_ATTRIBUTE_NAMES, "0x{:04X}"))
     bad_attribute_modifier: int = uint("AttributeModifier", 160, 32)
     key: int = uint("M_Key", 192, 64)
+    dr_notice: int = uint("DRNotice", 264, 1)
+    dr_path_truncated: int = uint("DRPathTruncated", 265, 1)
+    dr_hop_count: int = uint("DRHopCount", 266, 6)
+    dr_return_path: bytes = octets("DRNoticeReturnPath", 272, 240, show_path)
 
 
 class KeyViolation(Notice, size=64, title="Notice"):
@@ -63,8 +69,14 @@ class KeyViolation(Notice, size=64, title="Notice"):
     key_sl: int = uint("SL", 160, 4)
     qp1: int = uint("QP1", 168, 24)
     qp2: int = uint("QP2", 200, 24)
-    gid1: int = uint("GID1", 224, 128)
-    gid2: int = uint("GID2", 352, 128)
+    gid1: int = uint("GID1", 224, 128, show_gid)
+    gid2: int = uint("GID2", 352, 128, show_gid)
+
+
+class OtherNotice(Notice, size=64, title="Notice"):
+    """A vendor's trap, or one that the model does not send."""
+
+    details: bytes = octets("DataDetails", 80, 432)
 
 
 _FORMS: dict[int, type[Notice]] = {
@@ -77,4 +89,4 @@ _FORMS: dict[int, type[Notice]] = {
 
 def notice_form(data: bytes) -> type[Notice]:
     notice = Notice.unpack(data)
-    return _FORMS.get(notice.trap_number, Notice) if notice.is_generic else Notice
+    return _FORMS.get(notice.trap_number, OtherNotice) if notice.is_generic else OtherNotice

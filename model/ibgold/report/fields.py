@@ -19,8 +19,12 @@ _DUMP_ROW_SIZE = 16
 
 def fields_of(record: Record) -> list[Placed]:
     """The fields worth showing: not reserved zeros, nor CRCs that the reader made up."""
-    if record.link_packet and len(record.data) == LinkPacket.SIZE:
-        return list(dissect.place(FlowControl, 0))
+    if record.link_packet:
+        size = len(record.data)
+        if size < LinkPacket.SIZE:
+            return list(dissect.place_bytes("Fragment", 0, size))
+        surplus = dissect.place_bytes("Surplus", LinkPacket.SIZE, size)
+        return [*dissect.place(FlowControl, 0), *surplus]
     hidden = ("icrc", "vcrc") if record.abridged_at is not None else ()
     return [
         placed

@@ -31,7 +31,7 @@ _OPCODE_NAMES = {0x04: "RC Send Only", 0x11: "RC Acknowledge", UD_SEND_ONLY: "UD
 show_lid = named({PERMISSIVE_LID: "permissive"}, "0x{:04X}")
 
 
-def _show_gid(gid: int) -> str:
+def show_gid(gid: int) -> str:
     return gid.to_bytes(16).hex(":", 2)
 
 
@@ -56,8 +56,8 @@ class GRH(Layout, size=40):
     pay_len: int = uint("PayLen", 32, 16, str)
     nxt_hdr: int = uint("NxtHdr", 48, 8, "0x{:02X}".format, default=NEXT_HEADER_IBA)
     hop_lmt: int = uint("HopLmt", 56, 8)
-    sgid: int = uint("SGID", 64, 128, _show_gid)
-    dgid: int = uint("DGID", 192, 128, _show_gid)
+    sgid: int = uint("SGID", 64, 128, show_gid)
+    dgid: int = uint("DGID", 192, 128, show_gid)
 
 
 class BTH(Layout, size=12):
