@@ -4,10 +4,12 @@ The CRCs here are shift registers, stepped a bit at a time. They share no code w
 and each has a switch for every way to get it wrong.
 """
 
+import io
 import json
 from pathlib import Path
 
-from ibgold import BTH, LRH, Packet, check_packet
+from ibgold import BTH, DETH, LRH, Packet, check_packet
+from ibgold.capture.pcap import PcapWriter
 
 ROOT = Path(__file__).parents[2]
 DATA = Path(__file__).parent / "data"
@@ -103,6 +105,28 @@ def data_packet(payload=b"data", *, grh=None, **fields):
     """An RC Send on VL0 from LID 1 to LID 2."""
     packet = Packet.build(LRH(dlid=2, slid=1), BTH(opcode=0x04, dest_qp=5), payload, grh=grh)
     return packet.edit(**fields)
+
+
+def recorded(name):
+    """A tool's requests as they reach the cable, from LID 1 to LID 2 or over their first hop."""
+    packets = []
+    for line in (DATA / f"{name}.txt").read_text().splitlines():
+        mad = bytes.fromhex(line.split()[0])
+        packet = Packet.build(LRH(vl=15, dlid=2, slid=1), BTH(), mad)
+        if mad[1] == 0x81:
+            packet = packet.edit(dlid=0xFFFF, slid=0xFFFF, hop_pointer=1)
+        elif mad[1] != 0x01:
+            packet = packet.edit(DETH(q_key=0x8001_0000, src_qp=1), vl=0, dest_qp=1)
+        packets.append(packet)
+    return packets
+
+
+def written(*packets, step=0):
+    """A pcap, in which the host and the device take turns."""
+    writer = PcapWriter(file := io.BytesIO())
+    for number, packet in enumerate(packets):
+        writer.write(packet, nanoseconds=number * step, from_device=number % 2 == 1)
+    return file.getvalue()
 
 
 def flipped(packet, at):

@@ -3,7 +3,7 @@
 import pytest
 
 from ibgold import Device, InputError, load_device
-from ibgold.config.dut import Clock, Reset, Stream
+from ibgold.config.dut import Clock, Reset, Stream, TimeScale
 from ibgold.config.file import load_config
 from specimens import FPGA_TOML, ROOT
 
@@ -49,6 +49,28 @@ def test_the_dut_table_is_read(load):
     assert dut.clock == Clock(signal="CLK", mhz=156.25)
     assert dut.reset == Reset(signal="RST_N", active="low")
     assert (dut.rx, dut.tx) == (Stream(data="RxD_i", first_byte="msb"), Stream(prefix="m_axis_"))
+
+
+def test_the_users_port_and_the_time_scales_are_read(load):
+    dut = load(
+        "[dut]\nuser_in = { prefix = 's_' }\nuser_out = { data = 'q' }\n"
+        "time_scale = { management = 1000, training = 10 }"
+    ).dut
+    assert (dut.user_in, dut.user_out) == (Stream(prefix="s_"), Stream(data="q"))
+    assert dut.time_scale == TimeScale(management=1000, training=10)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"guid_cap": 1, "data_vls": 1, "mtu": 256, "rx_blocks": 6},
+        {"guid_cap": 255, "data_vls": 8, "mtu": 4096, "rx_blocks": 2048},
+    ],
+    ids=["least", "most"],
+)
+def test_capacities_are_read_up_to_their_limits(load, keys):
+    config = load("[device]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items()))
+    assert (config.device, config.stated) == (Device(**keys), keys)
 
 
 def test_sources_are_found_beside_the_file_in_order_and_once_each(load, saved, tmp_path):
@@ -107,6 +129,20 @@ REFUSED = [
     ("[device]\nrevision = true", "device.revision should be a valid integer, not true"),
     ("[device]\nrevision = 'A1'", "device.revision: 'A1' is not a number"),
     (f"[device]\ndescription = '{'ü' * 33}'", "takes 66 bytes as UTF-8; 64 fit"),
+    ("[device]\nguid_cap = 0", "device.guid_cap must be from 1 to 0xff, not 0x0"),
+    ("[device]\nguid_cap = 256", "device.guid_cap must be from 1 to 0xff, not 0x100"),
+    ("[device]\ndata_vls = 15", "device.data_vls must be one of 1, 2, 4, 8, not 15"),
+    ("[device]\ndata_vls = true", "device.data_vls should be a valid integer"),
+    ("[device]\nmtu = 5", "device.mtu must be one of 256, 512, 1024, 2048, 4096, not 5"),
+    ("[device]\nrx_blocks = 65", "device.rx_blocks must be from 66, which the longest packet"),
+    ("[device]\nmtu = 256\nrx_blocks = 5", "device.rx_blocks must be from 6,"),
+    ("[device]\nrx_blocks = 2049", "to 2048, not 2049"),
+    ("[device]\ntime_scale = 2", "it belongs under [dut]"),
+    ("[dut]\ntime_scale = 1000", "dut.time_scale should be a table, not 1000"),
+    ("[dut.time_scale]\nmanagement = 0", "dut.time_scale.management must be 1 or more, not 0"),
+    ("[dut.time_scale]\ntraining = 0.5", "dut.time_scale.training should be a valid integer"),
+    ("[dut.time_scale]\ncredits = 2", "the keys here are management, training"),
+    ("[dut.user_in]\nprefx = 's_'", "did you mean 'dut.user_in.prefix'?"),
     ("[dut]\nsources = 'a.v'", "dut.sources should be a valid array"),
     ("[dut.reset]\nactive = 'lo'", "dut.reset.active should be 'high' or 'low'"),
     ("[dut.clock]\nmhz = 0", "dut.clock.mhz must be a number above 0"),

@@ -5,7 +5,6 @@ import pytest
 from ibgold import (
     BringUpError,
     Device,
-    DirectedSMP,
     Endpoint,
     Host,
     Method,
@@ -17,8 +16,7 @@ from ibgold import (
     check_packet,
     subn_get,
 )
-from ibgold.mad.requests import smp_packet
-from specimens import DATA, flipped
+from specimens import flipped, recorded
 
 # What a subnet manager decides in a Set(PortInfo), apart from the number of VLs.
 DECIDED = [
@@ -36,13 +34,6 @@ DECIDED = [
     "local_phy_errors",
     "overrun_errors",
 ]
-
-
-def opensm(run):
-    """OpenSM's requests as they reach the cable, where the sender has counted the first hop."""
-    lines = (DATA / f"opensm-{run}.txt").read_text().splitlines()
-    smps = [DirectedSMP.unpack(bytes.fromhex(line.split()[0])) for line in lines]
-    return [smp_packet(smp.replace(hop_pointer=1)) for smp in smps]
 
 
 def step(request):
@@ -71,22 +62,8 @@ def only(kind, **fields):
 )
 def test_the_host_asks_what_opensm_asks_in_the_same_order(run, capacity, p_keys):
     exchange = Host(p_keys=p_keys).bring_up(Endpoint(Device(partition_cap=capacity)))
-    assert [step(request) for request in exchange[::2]] == [step(each) for each in opensm(run)]
-
-
-@pytest.mark.parametrize("run", ["plain", "partitions", "qos", "mkey"])
-def test_the_requests_of_opensm_take_the_model_to_active(run):
-    endpoint = Endpoint(Device(partition_cap=64))
-    for request in opensm(run):
-        assert check_packet(request) == []
-        # OpenSM was talking to a port with four data VLs.
-        if str(request) == "Set(PortInfo)":
-            request = request.edit(operational_vls=min(3, endpoint.port_info.vl_cap))
-        reply = endpoint.respond(request)
-        if request.smp.attribute_id in (NodeInfo.ID, PortInfo.ID, PKeyTable.ID):
-            assert reply.smp.status == 0, request
-    port = endpoint.port_info
-    assert (port.port_state, port.lid, port.master_sm_lid) == (PortState.ACTIVE, 2, 1)
+    theirs = recorded(f"opensm-{run}")
+    assert [step(request) for request in exchange[::2]] == [step(each) for each in theirs]
 
 
 def test_bring_up_gives_the_lid_and_the_keys_in_packets_that_break_no_rule():

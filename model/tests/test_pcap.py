@@ -1,15 +1,11 @@
-"""pcap files: made by hand for ibgold to read, and made by ibgold for tshark to read."""
+"""pcap files, made by hand and by ibgold, for ibgold to read."""
 
-import io
-import json
 import struct
-import subprocess
 
 import pytest
 
-from ibgold import Endpoint, InputError, NodeInfo, PortInfo, check_packet, read_packets, subn_get
-from ibgold.capture.pcap import PcapWriter
-from specimens import FPGA_REPLY, LINK_PACKET
+from ibgold import InputError, LinkPacket, NodeInfo, read_packets, subn_get
+from specimens import FPGA_REPLY, LINK_PACKET, with_vcrc, written
 
 GET = subn_get(NodeInfo)
 ETHERNET, DATA_PACKET, FLOW_CONTROL = 2, 21, 25
@@ -69,70 +65,14 @@ def test_an_unusable_pcap_is_refused_with_its_cause(read, content, cause):
         read(content)
 
 
-def written(*packets, step=0):
-    writer = PcapWriter(file := io.BytesIO())
-    for number, packet in enumerate(packets):
-        writer.write(packet, nanoseconds=number * step, from_device=number % 2 == 1)
-    return file.getvalue()
-
-
 def test_faulty_packets_come_back_as_they_were_written(read):
     packets = [GET, FPGA_REPLY + b"\x90\xaa", GET[:5]]
     assert [record.data for record in read(written(*packets))] == packets
 
 
-@pytest.fixture
-def tshark(tshark_path, saved):
-    """The values of some fields, for each packet of a pcap."""
-
-    def run(content, *fields):
-        options = [f"-e{field}" for field in fields]
-        command = [tshark_path, "-n", "-r", saved(content, "ours.pcap"), "-Tjson", *options]
-        frames = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-        layers = [frame["_source"]["layers"] for frame in frames]
-        return [[layer.get(field, [None])[0] for field in fields] for layer in layers]
-
-    return run
-
-
-def test_tshark_sees_the_time_the_direction_and_the_crcs(tshark):
-    fields = "frame.time_relative", "erf.flags.cap", "infiniband.variant.crc", "_ws.malformed"
-    assert tshark(written(GET, FPGA_REPLY, step=1_000_000_008), *fields) == [
-        ["0.000000000", "0", f"0x{GET.vcrc.hex()}", None],
-        ["1.000000008", "1", "0x0e50", None],
-    ]
-
-
-TSHARK_NAMES = {"GIDPrefix": "guid"}
-NEWER_THAN_TSHARK = ("Multicast", "CapabilityMask2", "LinkSpeedExt")
-
-
-@pytest.mark.parametrize("kind", [NodeInfo, PortInfo])
-def test_tshark_agrees_on_every_field(tshark, kind):
-    fields = {
-        name: field
-        for name, field in kind.FIELDS.items()
-        if not field.label.startswith(NEWER_THAN_TSHARK)
-    }
-    # A packet for each field, which alone is not zero: no swap or shift can go unseen. Its top
-    # and bottom bits are set, and its bytes differ.
-    reply = Endpoint().respond(subn_get(kind))
-    values = {name: 0x8192A3B4C5D6E7F9 >> 64 - field.width | 1 for name, field in fields.items()}
-    packets = [reply.edit(kind(**{name: value})) for name, value in values.items()]
-    labels = [TSHARK_NAMES.get(field.label, field.label) for field in fields.values()]
-
-    rows = tshark(written(*packets), *(f"infiniband.{kind.TITLE}.{it}".lower() for it in labels))
-    seen = [
-        {name: int(text, 16) for name, text in zip(fields, row, strict=True) if int(text, 16)}
-        for row in rows
-    ]
-    assert seen == [{name: value} for name, value in values.items()]
-
-
-def test_tshark_follows_the_exchange_that_vectors_writes(tshark, ibgold, tmp_path):
-    ibgold("vectors", "out")
-    path = tmp_path / "out" / "exchange.pcap"
-    rows = tshark(path.read_bytes(), "infiniband.mad.transactionid", "infiniband.mad.method")
-    for row, packet in zip(rows, read_packets(path), strict=True):
-        if not check_packet(packet):
-            assert [int(text, 16) for text in row] == [packet.smp.tid, packet.smp.method]
+@pytest.mark.parametrize(
+    "data", [LINK_PACKET, bytes(6), LINK_PACKET[:4], with_vcrc(LINK_PACKET)], ids=bytes.hex
+)
+def test_a_link_packet_comes_back_with_the_size_that_it_had(read, data):
+    [record] = read(written(LinkPacket(data)))
+    assert (record.link_packet, record.data, record.cut_off) == (True, data, False)

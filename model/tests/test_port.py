@@ -11,33 +11,12 @@ from ibgold import (
     PortState,
     Status,
     subn_get,
-    subn_set,
 )
+from ports import change, get, port_in
 from specimens import data_packet
 
 NO_CHANGE, DOWN, INIT, ARMED, ACTIVE = PortState
 OK, INVALID = Status.OK, Status.INVALID_FIELD
-
-
-def get(endpoint):
-    request = subn_get(PortInfo, m_key=endpoint.port_info.m_key)
-    return endpoint.respond(request).attribute(PortInfo)
-
-
-def change(endpoint, **fields):
-    """Read, modify and write as a subnet manager does. Gives the reply's status and PortInfo."""
-    wanted = get(endpoint).replace(port_state=0, port_physical_state=0).replace(**fields)
-    reply = endpoint.respond(subn_set(wanted))
-    return reply.smp.status, reply.attribute(PortInfo)
-
-
-def port_in(state):
-    endpoint = Endpoint()
-    change(endpoint, lid=2, master_sm_lid=1)
-    for step in range(ARMED, state + 1):
-        change(endpoint, port_state=step)
-    assert endpoint.port_info.port_state == state
-    return endpoint
 
 
 def test_a_new_link_is_in_init_with_no_lid():

@@ -11,13 +11,21 @@ from hypothesis import strategies as st
 from ibgold import (
     GRH,
     BringUpError,
+    Device,
     Drop,
     Endpoint,
     Host,
     InputError,
+    LinkPacket,
     Packet,
+    PKeyTable,
+    PortCounters,
+    PortState,
     Severity,
+    TimeScale,
     check_packet,
+    perf_clear,
+    subn_set,
 )
 from ibgold.capture.pcap import PcapWriter
 from ibgold.check.checker import Checker
@@ -26,7 +34,8 @@ from ibgold.config.file import load_config
 from ibgold.report.documents import decode_document
 from ibgold.report.fields import field_table
 from ibgold.report.verdict import verdict
-from specimens import DATA, EXAMPLES, FPGA_GET_MAIL, FPGA_REPLY_MAIL, ROOT, data_packet
+from ports import HIGH, KEY, MS, arbitration, body, port_in, sent
+from specimens import DATA, EXAMPLES, FPGA_GET_MAIL, FPGA_REPLY_MAIL, ROOT, data_packet, rules_of
 
 seeded = settings(
     derandomize=True,
@@ -110,6 +119,66 @@ def test_any_reply_moves_the_host_on_or_ends_in_a_bring_up_error(data, step):
     with contextlib.suppress(BringUpError):
         host.receive(data.draw(edited([EXCHANGE[2 * step + 1]])))
     assert host.request in (asked, None) or host.request.smp.tid == asked.smp.tid + 1
+
+
+SETTINGS = {"m_key": KEY, "m_key_lease_period": 1}
+_PORT = port_in(PortState.ACTIVE, settings=SETTINGS).port_info.replace(port_physical_state=0)
+_SETS = [
+    *(subn_set(_PORT.replace(port_state=state), m_key=KEY) for state in PortState),
+    subn_set(_PORT.replace(port_state=0, operational_vls=1), m_key=KEY),
+    subn_set(arbitration((1, 3), (9, 1)), HIGH, m_key=KEY),
+    subn_set(PKeyTable(p_keys=(0x8001,)), m_key=KEY),
+]
+_ARRIVING = [*_SETS, *GOOD[-3:], GOOD[-5], perf_clear(PortCounters, to_lid=2)]
+_BODIES = [body(), body(300, sl=1), data_packet(grh=GRH())[:-6]]
+_COUNTS = st.integers(0, 4095)
+_LINK_PACKETS = st.builds(
+    LinkPacket.build,
+    op=st.sampled_from([0, 0, 0, 1, 2]),
+    vl=st.sampled_from([0, 0, 1, 1, 2, 15]),
+    fctbs=_COUNTS,
+    fccl=_COUNTS,
+)
+CALLS = {
+    "receive": st.one_of(
+        st.sampled_from(_ARRIVING),
+        edited(_ARRIVING),
+        spliced(_ARRIVING),
+        _LINK_PACKETS,
+        SHORT_RUNS.map(LinkPacket),
+    ),
+    "send": st.sampled_from(_BODIES) | spliced(_BODIES),
+    "set_link": st.booleans(),
+    "set_capabilities": st.integers(0, 0xFFFF_FFFF),
+    "wait": st.integers(0, 20 * MS),
+    "wait_for_deadline": st.none(),
+    "deliver": st.none(),
+}
+any_call = st.sampled_from([*CALLS, "receive", "receive", "send"]).flatmap(
+    lambda name: st.tuples(st.just(name), CALLS[name], st.booleans())
+)
+
+
+@pytest.mark.parametrize("state", [PortState.INIT, PortState.ACTIVE], ids=["Init", "Active"])
+@settings(seeded, max_examples=75)
+@given(st.lists(any_call, min_size=10, max_size=30))
+def test_no_sequence_of_calls_breaks_an_endpoint_with_flow_control(state, calls):
+    options = {"flow_control": True, "time_scale": TimeScale(management=1000)}
+    port, now = port_in(state, Device(rx_blocks=66), settings=SETTINGS, **options), 0
+    for name, argument, then_transmit in calls:
+        if name == "wait":
+            port.advance(now := now + argument)
+        elif name == "wait_for_deadline":
+            port.advance(now := now if port.deadline is None else port.deadline)
+        elif name == "deliver":
+            taken = port.deliver()
+            assert taken is None or "frame.length" not in rules_of(Packet.seal(taken))
+        else:
+            getattr(port, name)(argument)
+        if then_transmit:
+            for packet in sent(port):
+                assert not [rule for rule in rules_of(packet) if rule.startswith(("frame", "crc"))]
+            assert port.deadline is None or port.deadline > now
 
 
 def _pcap():

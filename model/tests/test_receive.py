@@ -19,6 +19,7 @@ from ibgold import (
     subn_get,
     subn_set,
 )
+from ports import errors
 from specimens import data_packet, flipped, with_vcrc
 
 GET, BY_LID = subn_get(NodeInfo), subn_get(NodeInfo, to_lid=2)
@@ -60,6 +61,7 @@ DROPPED = {
         "QP1": GET.edit(dest_qp=1),
         "short MAD": Packet.build(GET.lrh, GET.bth, GET.payload[:-4]),
         "padded MAD": GET.edit(pad_cnt=1),
+        "on a data VL": BY_LID.edit(vl=0),
         "BaseVersion": GET.edit(base_version=2),
         "class": GET.edit(mgmt_class=0x04),
         "LID-routed to the permissive LID": BY_LID.edit(dlid=0xFFFF),
@@ -91,7 +93,7 @@ def test_every_reason_has_a_case():
     assert {drop.name for drop in set(Drop) - set(DROPPED)} == by_circumstance
 
 
-@pytest.mark.parametrize(
+each_drop = pytest.mark.parametrize(
     ("packet", "reason"),
     [
         pytest.param(packet, reason, id=f"{reason.name}: {title}")
@@ -99,15 +101,31 @@ def test_every_reason_has_a_case():
         for title, packet in cases.items()
     ],
 )
+
+
+@each_drop
 def test_a_drop_gives_its_reason_and_leaves_no_trace(active, packet, reason):
     before = active.respond(GET)
     assert active.receive(packet) == Outcome(drop=reason)
     assert active.respond(GET) == before.edit(psn=before.bth.psn + 1)
 
 
-def test_a_port_that_is_down_takes_nothing(active):
+# Any other of these reasons is a malformed packet, and counts in PortRcvErrors.
+COUNTED_APART = {Drop.P_KEY: {"p_key_violations": 1}, Drop.Q_KEY: {"q_key_violations": 1}}
+UNCOUNTED = {Drop.DLID, Drop.NOT_SMP, Drop.ROUTE, Drop.METHOD, Drop.RAW, Drop.NOT_MAD}
+
+
+@each_drop
+def test_a_drop_feeds_its_own_counter_and_no_other(active, packet, reason):
+    active.receive(packet)
+    expected = {} if reason in UNCOUNTED else COUNTED_APART.get(reason, {"rcv_errors": 1})
+    assert (errors(active), active.deliver()) == (expected, None)
+
+
+def test_a_port_that_is_down_takes_and_counts_nothing(active):
     active.set_link(False)
-    assert active.receive(GET) == Outcome(drop=Drop.LINK_DOWN)
+    assert active.receive(GET, bad=True) == active.receive(GET) == Outcome(drop=Drop.LINK_DOWN)
+    assert errors(active) == {}
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,26 @@
-"""The SMA's status codes, its identity and its P_Key table."""
+"""The SMA's status codes, its identity and its tables."""
 
 import pytest
 
 from ibgold import (
     Device,
     Endpoint,
+    GUIDInfo,
+    LedInfo,
     Method,
     NodeDescription,
     NodeInfo,
+    Notice,
     PKeyTable,
     PortInfo,
+    SLtoVLMappingTable,
+    VLArbitrationTable,
     subn_get,
     subn_set,
 )
+from ports import HIGH, LOW, arbitration
 
-UNKNOWN, SWITCH_INFO = 0x00FF, 0x0012
+UNKNOWN, SWITCH_INFO, SM_INFO = 0x00FF, 0x0012, 0x0020
 
 STATUSES = {
     "ClassVersion 2": (subn_get(NodeInfo, class_version=2), 0x04),
@@ -32,6 +38,18 @@ STATUSES = {
     "port 1 with OpenSM's bit 31": (subn_get(PortInfo, 0x8000_0001), 0),
     "port 2": (subn_get(PortInfo, 2), 0x1C),
     "Set of port 2": (subn_set(PortInfo(lid=5, master_sm_lid=1, neighbor_mtu=1), 2), 0x1C),
+    "SMInfo": (subn_get(NodeInfo, attribute_id=SM_INFO), 0x0C),
+    "Get(Notice)": (subn_get(Notice), 0x0C),
+    "Set(Notice)": (subn_set(Notice()), 0x0C),
+    "GUIDInfo block 0": (subn_get(GUIDInfo), 0),
+    "GUIDInfo block 1": (subn_get(GUIDInfo, 1), 0x1C),
+    "GUIDInfo block 65536": (subn_set(GUIDInfo(), 0x1_0000), 0x1C),
+    "VLArb with a switch's port number": (subn_get(VLArbitrationTable, LOW | 1), 0),
+    "VLArb block 0": (subn_get(VLArbitrationTable, 0), 0x1C),
+    "VLArb low, upper half": (subn_get(VLArbitrationTable, 0x2_0000), 0x1C),
+    "VLArb high, upper half": (subn_set(VLArbitrationTable(), 0x4_0000), 0x1C),
+    "VLArb block 5": (subn_get(VLArbitrationTable, 0x5_0000), 0x1C),
+    "LedInfo with a modifier": (subn_set(LedInfo(led_mask=1), 1), 0x1C),
     "a status in the request": (subn_get(NodeInfo, status=0x1C), 0),
 }
 
@@ -107,3 +125,47 @@ def test_the_p_key_table_holds_partition_cap_entries_and_no_more(capacity, held)
 
 def test_the_port_number_in_a_p_key_modifier_is_for_switches():
     assert block(Endpoint(), 0x0003_0000) == PKeyTable(p_keys=(0xFFFF,))
+
+
+def written_then_read(endpoint, attribute, modifier=0):
+    """The data in the reply to a Set, which a Get then repeats."""
+    reply = endpoint.respond(subn_set(attribute, modifier)).smp
+    again = endpoint.respond(subn_get(type(attribute), modifier)).smp
+    assert (reply.status, again.status, again.data) == (0, 0, reply.data)
+    return reply.data
+
+
+@pytest.mark.parametrize(("capacity", "held"), [(1, [1]), (8, [8]), (9, [8, 1]), (19, [8, 8, 3])])
+def test_guid_info_holds_guid_cap_entries_and_the_first_is_read_only(capacity, held):
+    endpoint = Endpoint(Device(port_guid=0x77, guid_cap=capacity))
+    assert endpoint.respond(subn_get(GUIDInfo)).attribute(GUIDInfo) == GUIDInfo(guids=(0x77,))
+    for number, size in enumerate(held):
+        guids = tuple(0xAB << 56 | 8 * number + at for at in range(8))
+        kept = guids[:size] if number else (0x77, *guids[1:size])
+        data = written_then_read(endpoint, GUIDInfo(guids=guids), number)
+        assert GUIDInfo.unpack(data) == GUIDInfo(guids=kept)
+    assert endpoint.respond(subn_get(GUIDInfo, len(held))).smp.status == 0x1C
+    assert endpoint.respond(subn_get(NodeInfo)).attribute(NodeInfo).port_guid == 0x77
+
+
+@pytest.mark.parametrize("modifier", [0, 0x0101], ids=["no ports", "a switch's ports"])
+def test_the_sl_to_vl_table_keeps_any_vl(modifier):
+    data = written_then_read(Endpoint(), SLtoVLMappingTable(vls=tuple(range(16))[::-1]), modifier)
+    assert data == bytes.fromhex("fedcba9876543210").ljust(64, b"\0")
+
+
+@pytest.mark.parametrize(("modifier", "other"), [(LOW, HIGH), (HIGH, LOW)])
+def test_an_arbitration_table_keeps_eight_entries_without_their_reserved_bits(modifier, other):
+    endpoint, get_other = Endpoint(), subn_get(VLArbitrationTable, other)
+    before = endpoint.respond(get_other).smp.data
+    table = arbitration(*((0xF0 | at % 16, 0x80 + at) for at in range(32)))
+    data = written_then_read(endpoint, table, modifier)
+    assert data == bytes.fromhex("0080 0181 0282 0383 0484 0585 0686 0787").ljust(64, b"\0")
+    assert endpoint.respond(get_other).smp.data == before
+
+
+def test_the_led_starts_off_and_follows_its_one_bit():
+    endpoint = Endpoint()
+    assert endpoint.respond(subn_get(LedInfo)).smp.data == bytes(64)
+    assert written_then_read(endpoint, LedInfo(led_mask=1)) == b"\x80" + bytes(63)
+    assert endpoint.respond(subn_set(LedInfo(), data=b"\x7f" * 64)).smp.data == bytes(64)
