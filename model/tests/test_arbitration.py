@@ -92,6 +92,15 @@ def test_a_vl_that_runs_dry_loses_the_rest_of_its_turn():
     assert order(port) == "100010"
 
 
+def test_a_vl_that_is_alone_takes_one_whole_turn_after_another():
+    port = active_port(DEVICE)
+    store(port, arbitration((0, 2), (1, 1)), LOW)
+    load(port, "000")
+    assert order(port) == "000"
+    load(port, "001")
+    assert order(port) == "010"
+
+
 def test_a_new_table_starts_from_its_first_entry():
     port = active_port(DEVICE)
     load(port, "01")

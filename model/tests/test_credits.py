@@ -102,8 +102,8 @@ def test_a_vl_without_credit_holds_up_no_other():
     assert [each.lrh.vl for each in sent(port)] == [1, 1]
 
 
-@pytest.mark.parametrize(("ahead", "leaves"), [(0, 0), (1, 1), (2048, 1), (2050, 0), (4095, 0)])
-def test_a_limit_more_than_half_the_range_ahead_is_one_behind(ahead, leaves):
+@pytest.mark.parametrize(("ahead", "leaves"), [(0, 0), (1, 1), (2049, 1), (2050, 0), (4095, 0)])
+def test_a_packet_leaves_only_with_from_0_to_2048_blocks_to_spare(ahead, leaves):
     port = credited_port()
     port.send(body())
     grant(port, ahead)

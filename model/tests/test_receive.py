@@ -83,7 +83,10 @@ DROPPED = {
     Drop.LPCRC: {"bit error": LinkPacket(flipped(LinkPacket.build(), 1))},
     Drop.OP: {"2": LinkPacket.build(op=2)},
     Drop.P_KEY: {"another partition": data_packet(p_key=0x8001)},
-    Drop.NOT_MAD: {"an RC Send": data_packet(dest_qp=1)},
+    Drop.NOT_MAD: {
+        "an RC Send": data_packet(dest_qp=1),
+        "a short UD Send": perf_get(PortCounters, to_lid=2, pad_cnt=1),
+    },
     Drop.Q_KEY: {"zero": perf_get(PortCounters, to_lid=2, q_key=0)},
 }
 

@@ -65,6 +65,10 @@ CAUSES = {
         lambda port: port.receive(data_packet(b"1234", p_key=0x8123, opcode=0x64)),
         "82000001 0101 0002 0000 0000 0001 0002 00008123 00000000 00000005",
     ),
+    "257 with a DETH and no payload": (
+        lambda port: port.receive(data_packet(b"Q_Ky\0abc", p_key=0x8123, opcode=0x64)),
+        "82000001 0101 0002 0000 0000 0001 0002 00008123 00616263 00000005",
+    ),
     "258": (
         lambda port: port.receive(UD.edit(q_key=0xDEADBEEF)),
         "82000001 0102 0002 0000 0000 0777 0002 deadbeef 90abcdef 00000001",
@@ -99,6 +103,7 @@ def test_a_trap_tells_the_master_sm_its_cause(cause, notice):
 def test_nothing_that_happens_before_active_is_trapped(cause):
     port = port_in(PortState.ARMED, settings={"m_key": KEY}, flow_control=True)
     cause(port)
+    assert traps_of(sent(port)) == []
     port.receive(LinkPacket.build())
     assert change(port, port_state=PortState.ACTIVE)[0] == 0
     assert traps_of(sent(port)) == []
