@@ -8,6 +8,7 @@ from ibgold import (
     LRH,
     Device,
     Endpoint,
+    LinkPacket,
     NodeDescription,
     NodeInfo,
     Packet,
@@ -63,6 +64,10 @@ CASES = {
     "crc.icrc": [(with_vcrc(flipped(DATA[:-2], 20)), with_vcrc(flipped(DATA[:-2], 12)))],
     "crc.vcrc": [(flipped(DATA, 0), DATA.edit(vl=1)), (flipped(RAW, 9), RAW)],
     "crc.lpcrc": [(link(flipped(LINK_PACKET, 1)), link(LINK_PACKET))],
+    "link.header": [
+        (link(LinkPacket.build(op=2)), link(LinkPacket.build(op=1))),
+        (link(LinkPacket.build(vl=15)), link(LinkPacket.build(vl=14))),
+    ],
     "lrh.version": [(DATA.edit(lver=1), DATA.edit(vl=1))],
     "lrh.dlid": [
         (DATA.edit(dlid=0), DATA.edit(dlid=1)),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ibgold.check import rules
 from ibgold.check.finding import Finding, Record, finding
 from ibgold.check.framing import check_framing, check_link_packet
-from ibgold.check.headers import Identity, check_headers
+from ibgold.check.headers import Identity, check_headers, check_link_header
 from ibgold.check.rules import Severity
 from ibgold.mad.packet import Packet
 from ibgold.wire.headers import LNH, LRH
@@ -51,7 +51,7 @@ class Checker:
             message = f"The capture holds only the first {len(data)} bytes of this packet."
             return [finding(rules.CUT_OFF, message, at=len(data))]
         if record.link_packet:
-            return check_link_packet(data)
+            return check_link_packet(data) or list(check_link_header(data))
         packet = Packet(data)
         if (given := record.abridged_at) is not None:
             reason = "the packet is abridged, so its length and CRCs were not checked"

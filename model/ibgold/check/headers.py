@@ -33,6 +33,7 @@ from ibgold.wire.headers import (
     UD_SEND_ONLY,
 )
 from ibgold.wire.layout import Layout
+from ibgold.wire.link_packet import FlowControl, Op
 
 Identity = Mapping[str, int | str]
 
@@ -62,6 +63,22 @@ def check_headers(packet: Packet, identity: Identity) -> Iterator[Finding]:
         # Behind a wrong PktLen, a wrong PayLen is the same miscount.
         if grh.pay_len != pay_len and len(packet) == wire_size(lrh.pkt_len):
             yield _wrong(rules.GRH_PAY_LEN, packet, GRH, "pay_len", pay_len)
+
+
+def check_link_header(data: bytes) -> Iterator[Finding]:
+    fields = FlowControl.unpack(data)
+    for name, sound, expected in (
+        ("op", fields.op <= Op.INIT, "0 or 1"),
+        ("vl", fields.vl != MANAGEMENT_VL, "a data VL"),
+    ):
+        if not sound:
+            field, actual = FlowControl.FIELDS[name], str(getattr(fields, name))
+            message = f"The link packet's {field.label} is {actual}, and should be {expected}."
+            at = field.span.start
+            yield finding(
+                rules.LINK_HEADER, message, at=at, size=1, expected=expected, actual=actual
+            )
+            return
 
 
 def _check_smp_transport(packet: Packet, lrh: LRH) -> Finding | None:

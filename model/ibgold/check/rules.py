@@ -67,6 +67,13 @@ LPCRC = _rule(
     cause="No known mistake gives this value. The LPCRC is computed like the VCRC.",
     evidence="One example from the specification, recalled from memory. No captured link packet.",
 )
+LINK_HEADER = _rule(
+    "link.header",
+    Severity.WARNING,
+    meaning="A link packet's Op is not 0 or 1, or its VL is 15, which has no credits.",
+    cause="Op and VL are the top four bits of bytes 0 and 2, each ahead of a 12-bit count.",
+    evidence="One open FPGA core written from the specification. No captured link packet.",
+)
 LINK_VERSION = _rule(
     "lrh.version",
     Severity.VIOLATION,

@@ -30,7 +30,8 @@ class Traps:
         if not (self._pending and self._port.link.carrying):
             return None
         gap = (TIMEOUT_UNIT << self._port.settings.subnet_timeout) // self._scale
-        return 0 if self._sent_at is None else self._sent_at + max(gap, 1)
+        # However fast the timers run, traps must leave room on the line for link packets.
+        return 0 if self._sent_at is None else self._sent_at + max(gap, TIMEOUT_UNIT)
 
     def take(self, now: int) -> Packet | None:
         if not self._pending or (due_at := self.due_at) is None or now < due_at:
