@@ -6,10 +6,11 @@ from typing import NamedTuple
 from ibgold.check import rules
 from ibgold.check.finding import Finding, Record, finding
 from ibgold.check.framing import check_framing, check_link_packet
-from ibgold.check.headers import Identity, check_headers
+from ibgold.check.headers import Identity, check_headers, check_link_header
 from ibgold.check.rules import Severity
 from ibgold.mad.packet import Packet
 from ibgold.wire.headers import LNH, LRH
+from ibgold.wire.link_packet import LinkPacket
 
 _FRAMING_RULES = (rules.ICRC.id, rules.VCRC.id, rules.LENGTH.id, rules.DOUBLE_VCRC.id)
 
@@ -50,7 +51,7 @@ class Checker:
             message = f"The capture holds only the first {len(data)} bytes of this packet."
             return [finding(rules.CUT_OFF, message, at=len(data))]
         if record.link_packet:
-            return check_link_packet(data)
+            return check_link_packet(data) or list(check_link_header(data))
         packet = Packet(data)
         if (given := record.abridged_at) is not None:
             reason = "the packet is abridged, so its length and CRCs were not checked"
@@ -78,5 +79,5 @@ class Checker:
 
 
 def check_packet(data: bytes) -> list[Finding]:
-    """Every finding for one data packet, LRH to VCRC. Any bytes will do."""
-    return Checker().feed(Record(bytes(data)))
+    """Every finding for one data packet, LRH to VCRC, or one LinkPacket. Any bytes will do."""
+    return Checker().feed(Record(bytes(data), link_packet=isinstance(data, LinkPacket)))
