@@ -17,8 +17,8 @@ from ibgold.fabric.tools import why_unusable
 TOOLS = Path(".tools").resolve()
 TARGET, FAILURE = TOOLS / "ib", TOOLS / "ib.failed"
 PACKAGES = ("opensm", "infiniband-diags", "libumad2sim0")
-# Their libraries are numbered anew in each release. Any system with apt has the others.
-LIBRARIES = re.compile(r"^lib(?:opensm|osm|ibmad|ibumad|ibnetdisc|wrap|nsl|tirpc)\S*", re.MULTILINE)
+# Their libraries are numbered anew in each release. The rest come with any system.
+LIBRARIES = re.compile(r"^lib(?:opensm|osm|ibmad|ibumad|ibnetdisc|wrap|nsl)\S*", re.MULTILINE)
 
 
 def run(folder: Path, *command: str | Path) -> str:

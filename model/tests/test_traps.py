@@ -119,7 +119,13 @@ def test_a_port_that_knows_no_sm_sends_no_trap():
 
 @pytest.mark.parametrize(
     ("timeout", "scale", "gap"),
-    [(0, 1, GAP), (18, 1, 1_073_741_824), (31, 1, GAP << 31), (18, 1024, 1 << 20), (0, 10**6, 4096)],
+    [
+        (0, 1, GAP),
+        (18, 1, 1_073_741_824),
+        (31, 1, GAP << 31),
+        (18, 1024, 1 << 20),
+        (0, 10**6, 4096),
+    ],
 )
 def test_a_trap_is_sent_again_unchanged_at_each_subnet_timeout(timeout, scale, gap):
     scales = TimeScale(management=scale, training=7)

@@ -3,6 +3,7 @@
 What is expected comes from the configuration, and what is seen from the tools' own output.
 """
 
+import contextlib
 import os
 import re
 import signal
@@ -12,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from cocotbext.ib import simulate
-from cocotbext.ib.simulators import SIMULATORS, why_unusable
+from cocotbext.ib import RtlFabric, simulate
+from cocotbext.ib.simulators import why_unusable
 from ibgold import BTH, LRH, KeyViolation, Method, Packet, PortInfo, PortState, read_packets
-from ibgold.fabric import FabricError, OpenSM, tools
+from ibgold.fabric import Fabric, FabricError, OpenSM, tools
 from places import BENCHES, FAULTY, REFERENCE, ROOT, needs
 from variants import write_variant
 
@@ -37,26 +38,30 @@ DEVICE = {
 M_KEY = 0x1122334455667788
 
 
-@pytest.fixture(params=["model", *SIMULATORS])
-def start(request, ib_fabric, tmp_path):
-    """Brings up DEVICE. Every test has the same parameters, so a build is used again."""
-    where = {}
-    if request.param != "model":
-        needs(why_unusable(request.param))
-        where = {"simulator": request.param, "build_dir": BUILDS}
+@contextlib.contextmanager
+def starter(target, folder):
+    """Gives a function that brings up DEVICE, and checks afterwards that it broke no rule."""
+    needs(tools.why_unusable() or (target != "model" and why_unusable(target)))
+    device = write_variant(folder, management=10000, **DEVICE)
+    files = {"config": folder / "opensm.conf", "partitions": folder / "partitions.conf"}
 
-    def start(*options, config="", partitions=""):
-        files = {"config": tmp_path / "opensm.conf", "partitions": tmp_path / "partitions.conf"}
+    def start(*options, config="", partitions="Default=0x7fff : ALL=full ;\n"):
         files["config"].write_text(config)
-        files["partitions"].write_text(partitions or "Default=0x7fff : ALL=full ;\n")
-        device = write_variant(tmp_path, management=10000, **DEVICE)
-        fabric = ib_fabric(device, sm=OpenSM(options=options, **files), **where)
+        files["partitions"].write_text(partitions)
+        sm = OpenSM(options=options, **files)
+        if target == "model":
+            fabric = Fabric(device, sm=sm)
+        else:
+            fabric = RtlFabric(device, simulator=target, build_dir=BUILDS, sm=sm)
+        started.append(stack.enter_context(fabric))
         assert "SUBNET UP" in fabric.sm_log
         assert "ERR" not in fabric.sm_log
-        assert fabric.findings == []
         return fabric
 
-    return start
+    started = []
+    with contextlib.ExitStack() as stack:
+        yield start
+    assert [fabric.findings for fabric in started] == [[]]
 
 
 @pytest.fixture
@@ -86,14 +91,13 @@ def hexes(text):
     return [int(each, 16) for each in re.findall(r"0x([0-9a-fA-F]+)", text)]
 
 
-def test_a_plain_bring_up_and_every_tool(start):
+def plain_with_every_tool(start):
     fabric = start()
     check_identity(fabric)
     check_topology(fabric)
     check_counters(fabric)
     check_trap(fabric)
     check_port_state(fabric)
-    assert fabric.findings == []
 
 
 def check_identity(fabric):
@@ -204,13 +208,13 @@ def check_port_state(fabric):
     shows(port_info(fabric), LinkWidthEnabled="4X")
     before = len(fabric.packets)
     output(fabric, "ibportstate", "-D", "0,1", 1, "down")
-    assert fabric.until(lambda: fabric.sm_log.count("SUBNET UP") > 1)
+    assert fabric.until(lambda: fabric.port_info.port_state == PortState.ACTIVE)
     replies = [each for each in fabric.packets[before:] if str(each) == "GetResp(PortInfo)"]
     assert PortState.INIT in {each.attribute(PortInfo).port_state for each in replies}
     shows(port_info(fabric), LinkState="Active", Lid="2")
 
 
-def test_an_m_key_at_level_2(start):
+def m_key_at_level_2(start):
     fabric = start(config=f"m_key {M_KEY:#x}\nm_key_protection_level 2\nm_key_lease_period 60\n")
     assert fabric.run("smpquery", "nodeinfo", 2).returncode != 0
     assert fabric.until(lambda: "num:256 (Bad M_Key)" in fabric.sm_log)
@@ -224,7 +228,7 @@ def test_an_m_key_at_level_2(start):
     )
 
 
-def test_limited_partitions(start):
+def limited_partitions(start):
     fabric = start(
         partitions="Default=0x7fff : ALL=limited, SELF=full ;\n"
         f"blue=0x0010 : {PORT_GUID:#x}=limited, SELF=full ;\n"
@@ -235,7 +239,7 @@ def test_limited_partitions(start):
     shows(port_info(fabric), LinkState="Active", PkeyViolations="0")
 
 
-def test_qos_with_fewer_vls_which_takes_the_link_down(start):
+def qos_with_fewer_vls(start):
     fabric = start(
         "-Q",
         config="max_op_vls 2\nqos_max_vls 2\nqos_high_limit 6\n"
@@ -243,7 +247,7 @@ def test_qos_with_fewer_vls_which_takes_the_link_down(start):
         "qos_sl2vl 1,0,1,1,0,0,1,0,0,1,0,0,1,1,0,15\n",
     )
     sets = [each.attribute(PortInfo) for each in fabric.packets if str(each) == "Set(PortInfo)"]
-    assert sets[0].port_state == PortState.DOWN
+    assert sets[0].port_state == PortState.DOWN  # to change OperationalVLs
     shows(port_info(fabric), LinkState="Active", OperVLs="VL0-1", VLHighLimit="6")
     vls = output(fabric, "smpquery", "sl2vl", 2).splitlines()[-1].split("|")[1:-1]
     assert [int(vl) for vl in vls] == [1, 0, 1, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 1, 0, 15]
@@ -258,15 +262,32 @@ def test_qos_with_fewer_vls_which_takes_the_link_down(start):
     assert fabric.packets[-1].lrh.vl == 1
 
 
-def test_lmc_2(start):
+def lmc_2(start):
     fabric = start("-l", "2")
     shows(port_info(fabric), LinkState="Active", Lid="8", SMLid="4", LMC="2")
     shows(fields(fabric, "smpquery", "nodeinfo", 11), PortGuid=f"{PORT_GUID:#x}")
     assert fabric.packets[-1].lrh.slid == 11
 
 
-def test_rtl_with_no_link_packets(icarus, ib_fabric, tmp_path):
-    config = tmp_path / "ibgold.toml"
+SCENARIOS = plain_with_every_tool, m_key_at_level_2, limited_partitions, qos_with_fewer_vls, lmc_2
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize("target", ["model", "icarus"])
+def test_opensm(target, scenario, tmp_path):
+    with starter(target, tmp_path) as start:
+        scenario(start)
+
+
+def test_opensm_on_verilator(tmp_path):
+    """In one test, so that one build serves them all."""
+    for scenario in SCENARIOS:
+        with starter("verilator", tmp_path) as start:
+            scenario(start)
+
+
+def test_from_a_cocotb_test_with_no_link_packets(icarus, tmp_path, build_dir, monkeypatch):
+    config, bench = tmp_path / "ibgold.toml", BENCHES / "fabric_partner_bench.py"
     config.write_text(
         f'[dut]\ntop = "ib_endpoint"\nsources = ["{ROOT}/hdl/ib_pkg.sv", "{ROOT}/hdl/**/ib_*.sv"]\n'
         "parameters = { FLOW_CONTROL = 0, DATA_W = 32 }\n"
@@ -274,12 +295,8 @@ def test_rtl_with_no_link_packets(icarus, ib_fabric, tmp_path):
         "[dut.tie]\nlink_up = 1\ns_axis_rx_link_packet = 0\ns_axis_rx_bad = 0\n"
         "s_axis_user_tvalid = 0\nm_axis_user_tready = 1\nuser_capabilities = 0\n"
     )
-    fabric = ib_fabric(config, simulator="icarus", build_dir=tmp_path)
-    shows(fields(fabric, "perfquery", fabric.lid, 1), PortRcvErrors="0")
-
-
-def test_from_a_cocotb_test(icarus, build_dir):
-    assert simulate(REFERENCE, [BENCHES / "fabric_partner_bench.py"], build_dir=build_dir).passed
+    monkeypatch.setenv("COCOTB_REWRITE_ASSERTION_FILES", bench.name)  # all files take seconds
+    assert simulate(config, [bench], build_dir=build_dir).passed
 
 
 def test_the_fpga_case(icarus, tmp_path):
@@ -302,9 +319,11 @@ def test_the_fpga_case(icarus, tmp_path):
 
 def test_a_killed_simulator_is_an_error(icarus, ib_fabric, tmp_path):
     fabric = ib_fabric(REFERENCE, simulator="icarus", build_dir=tmp_path, sm=None)
-    pid = os.getpid()
-    while Path(f"/proc/{pid}/comm").read_text() != "vvp\n":
-        [pid] = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    family = [os.getpid()]
+    for pid in family:
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            family += children.read_text().split()
+    [pid] = [each for each in family if Path(f"/proc/{each}/comm").read_text() == "vvp\n"]
     os.kill(int(pid), signal.SIGKILL)
     with pytest.raises(FabricError, match=r"the simulator stopped: it was killed.*run\.log"):
         fabric.run("sleep", 100)

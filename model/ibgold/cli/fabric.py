@@ -106,7 +106,7 @@ def _run(chosen: "Fabric", command: list[str]) -> int:
     except BringUpError as error:
         _say(f"FAIL: {error}")
         return 1
-    if status > 128 and status != 128 + signal.SIGPIPE:
+    if status - 128 in set(signal.Signals) - {signal.SIGPIPE}:
         _say(f"ibgold: {printable(command[0])} {ending(status)}")
     for complaint in complaints(chosen):
         _say(complaint)

@@ -104,9 +104,7 @@ class SubnetManager:
     def complaint(self) -> str:
         """The best clue to why it has stopped."""
         printed = self._output.read_text(errors="replace").splitlines()
-        clues = [
-            line for line in printed if re.search("error|invalid|unrecog|requires", line, re.I)
-        ]
+        clues = [line for line in printed if re.match(r".*opensm: | *(Error|ERROR)", line)]
         return next(iter(self.errors + clues), "").strip()
 
     def close(self) -> None:

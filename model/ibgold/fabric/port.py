@@ -78,7 +78,8 @@ class AdapterPort(Endpoint):
 
     def charge(self, data: bytes) -> None:
         """Count in FCTBS a packet that goes on the cable past this port's queues."""
-        if (vl := data[0] >> 4) in self._port.operational_vls:
+        vl = data[0] >> 4
+        if vl in self._port.operational_vls and self._link.state >= PortState.ARMED:
             self._credits.lanes[vl].spend(blocks(len(data)))
 
     def loop_back(self, packet: Packet) -> Packet | None:

@@ -146,7 +146,9 @@ class Session:
             # Some replies make OpenSM exit or crash, and that is the endpoint's failure.
             if not self.packets or status - 128 in (signal.SIGKILL, signal.SIGTERM):
                 raise self._sm_ended(sm, status)
-            errors = [*errors, f"it {ending(status)}"]
+            errors.append(f"it {ending(status)}")
+        elif not sm.has_swept:
+            errors.append("it fell silent before the end of its sweep")
         if report := diagnose(self._adapter, self._trace, errors, self._timeout):
             raise BringUpError(report)
 
@@ -205,7 +207,6 @@ class Session:
         words = [os.path.abspath(found), *arguments]
         child = Child(words, self._environment, cwd=cwd, output=streams[0], errors=streams[1])
         with contextlib.closing(child):
-            self._cleanup.callback(child.close)  # in case this generator is never resumed
             expired = _timer(seconds)
             yield from self._serve(lambda: child.status is not None or expired())
             if (status := child.status) is None:

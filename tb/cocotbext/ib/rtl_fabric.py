@@ -95,7 +95,8 @@ class _SimulatorCable:
         self._output = keep(tempfile.TemporaryFile())  # noqa: SIM115
         self._child = Child(
             [sys.executable, "-P", "-c", _LAUNCH, self._config, self._simulator, self._directory],
-            os.environ | {SOCKET_VARIABLE: name},
+            # cocotb would take seconds to rewrite the assertions of every module it imports.
+            os.environ | {SOCKET_VARIABLE: name, "COCOTB_REWRITE_ASSERTION_FILES": ""},
             output=self._output,
         )
         self._cleanup.callback(self._child.close)

@@ -23,7 +23,6 @@ from ibgold import (
 from ibgold.fabric import tools
 
 HERE = Path(__file__).parent
-ROOT = HERE.parents[2]
 FAULTY, GOOD = HERE.parent / "double_vcrc/ibgold.toml", HERE / "ibgold.toml"
 console = Console(soft_wrap=True, highlight=False)
 
@@ -91,7 +90,7 @@ def real_opensm(simulator: str) -> bool:
         console.print(Text.assemble(("FAIL ", "bold red"), str(error)))
         return False
     console.print(Text.assemble(("PASS ", "bold green"), outcome))
-    console.print(Text(f"Next: .venv/bin/ibgold fabric {GOOD.relative_to(ROOT)}"))
+    console.print("Next: .venv/bin/ibgold fabric -- smpquery nodeinfo 2")
     return True
 
 
