@@ -60,7 +60,8 @@ module ib_arbitration_table #(
   always_ff @(posedge clk) begin
     {any_q, stays_q, next_q} <= {|candidates_q, stays, stays ? current_q : next};
     if (!hold) begin
-      for (int v = 0; v < NUM_VLS; v++) choice[v] <= any_q && entry[11:8] == 4'(v);
+      // A Set may have given the entry another VL since it was found ready.
+      for (int v = 0; v < NUM_VLS; v++) choice[v] <= any_q && ready[v] && entry[11:8] == 4'(v);
       chosen_q <= next_q;
       weight_q <= stays_q ? left_q : entry[7:0];
     end
