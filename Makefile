@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 BIN := .venv/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo test test-install formal synth bench soak coverage
+.PHONY: help setup demo test test-install formal synth bench soak mutants coverage
 .PHONY: lint lint-python lint-hdl format docs clean distclean
 
 help: ## List these targets
@@ -48,6 +48,9 @@ bench: setup ## Measure the RTL's throughput and latency, and the time OpenSM ta
 soak: setup ## Carry a million damaged packets, model to model and model to RTL [PACKETS=n] [SEED=n]
 	PACKETS=$(or $(PACKETS),1000000) $(BIN)/pytest -q -s model/tests/test_back_to_back.py
 	PACKETS=$(or $(PACKETS),1000000) $(BIN)/python tb/benches/long_runs.py soak
+
+mutants: setup ## Plant faults in copies of hdl/, and see `ibgold verify` name each [ONLY='words']
+	@$(BIN)/python tb/benches/mutation.py $(ONLY)
 
 coverage: setup ## Measure the benches' line coverage of hdl/, with Verilator
 	@$(BIN)/python tb/benches/long_runs.py coverage

@@ -11,7 +11,7 @@ The names below are the public interface; the modules behind them may change.
 from ibgold.capture.files import read_packets
 from ibgold.check.checker import check_packet
 from ibgold.check.finding import Finding
-from ibgold.check.rules import Severity
+from ibgold.check.rule import Severity
 from ibgold.config.device import Device
 from ibgold.config.dut import TimeScale
 from ibgold.config.file import load_device

@@ -18,7 +18,7 @@ from ibgold import (
     subn_get,
 )
 from ibgold.capture.files import read_records
-from ibgold.check.rules import RULES
+from ibgold.check.rule import RULES
 from ibgold.cli.main import main
 from specimens import FPGA_GET_MAIL, FPGA_REPLY, FPGA_STRANGE_MAIL, FPGA_TOML, LINK_PACKET
 

@@ -1,11 +1,13 @@
 """ibgold as a user gets it: installed in a fresh environment, far from the checkout."""
 
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from cocotbext.ib.simulators import SIMULATORS, why_unusable
 from specimens import FPGA_MATCHING_GET_MAIL, FPGA_REPLY, FPGA_TOML, ROOT
 
 pytestmark = pytest.mark.install
@@ -24,14 +26,12 @@ def git_url(_):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_ibgold_responds_and_checks(source, tmp_path, saved):
+def test_an_installed_ibgold_responds_checks_and_verifies(source, tmp_path, saved):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
-    def run(program, *arguments, status=0):
+    def run(program, *arguments, status=0, cwd=tmp_path):
         command = [tmp_path / "venv" / "bin" / program, *arguments]
-        done = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
+        done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
         assert done.returncode == status, done.stderr
         return done.stdout
 
@@ -46,3 +46,11 @@ def test_an_installed_ibgold_responds_and_checks(source, tmp_path, saved):
     assert run("ibgold", "check", "reply.pcap") == "PASS: 1 packet, no violation\n"
     doubled = saved(FPGA_REPLY.hex() + "0e50", "doubled.txt")
     assert "frame.double-vcrc" in run("ibgold", "check", doubled, status=1)
+
+    (design := tmp_path / "my design").mkdir()
+    shutil.copy(ROOT / "tb/examples/tiny_verilog/tiny_hca.v", design)
+    run("ibgold", "init", "tiny_hca.v", "--top", "tiny_hca", cwd=design)
+    for simulator in [name for name in SIMULATORS if not why_unusable(name)]:
+        verdict = run("ibgold", "verify", "--stage", "discover", "--sim", simulator, cwd=design)
+        assert verdict.startswith(f"PASS: tiny_hca on {simulator}")
+    assert (design / "ibgold-results/report.html").exists()

@@ -5,7 +5,7 @@ import pytest
 from ibgold import NodeInfo, Severity, check_packet, subn_get
 from ibgold.check.checker import Checker
 from ibgold.check.finding import Record
-from ibgold.check.rules import RULES
+from ibgold.check.rule import RULES
 from specimens import (
     FPGA_REPLY,
     GLOBAL_MASKS,

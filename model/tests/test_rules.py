@@ -16,9 +16,10 @@ from ibgold import (
     check_packet,
     subn_get,
 )
+from ibgold.check import rules
 from ibgold.check.checker import Checker
 from ibgold.check.finding import Record
-from ibgold.check.rules import RULES
+from ibgold.check.rule import Rule
 from ibgold.report.rulebook import markdown
 from specimens import (
     EXAMPLES,
@@ -132,7 +133,9 @@ def check(case):
 
 
 def test_every_rule_has_a_case():
-    assert {rule for rule, pairs in CASES.items() if pairs} == RULES.keys()
+    assert {rule for rule, pairs in CASES.items() if pairs} == {
+        each.id for each in vars(rules).values() if isinstance(each, Rule)
+    }
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 
 from cocotbext.ib import simulate
 from cocotbext.ib.simulators import SIMULATORS, why_unusable
+from ibgold.cli.main import main
 from places import BENCHES, ROOT, needs
 from variants import write_variant
 
@@ -37,5 +38,18 @@ def run_bench(simulator, build_dir):
             seed=int(os.environ.get("SEED") or 0),
             waves=bool(os.environ.get("WAVES")),
         )
+
+    return run
+
+
+@pytest.fixture
+def ibgold(capsys, monkeypatch, tmp_path):
+    """The command, run in this process in an empty folder. Gives its status and its output."""
+    monkeypatch.chdir(tmp_path)
+    needs(why_unusable("icarus"))
+
+    def run(*arguments):
+        status = main([str(each) for each in arguments])
+        return status, "".join(capsys.readouterr())
 
     return run

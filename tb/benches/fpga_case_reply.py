@@ -11,7 +11,7 @@ from places import FPGA_CASE
 async def the_real_fpgas_reply_is_reproduced_to_the_byte(dut):
     strange, get = read_packets(FPGA_CASE.with_name("requests.hex"))
     (real,) = read_packets(FPGA_CASE.with_name("reply.hex"))
-    async with LinkPartner(dut) as link:
+    async with LinkPartner(dut, exact=True) as link:
         assert await link.request(strange) is None
         for _ in range(real.bth.psn // 4):  # it was that FPGA's 65th reply
             link.send(get, get, get, get)

@@ -65,7 +65,7 @@ class Bench(LinkPartner):
     """Each packet must give the pulse that the model predicts, and no other."""
 
     def __init__(self, dut):
-        super().__init__(dut, timeout=6000)
+        super().__init__(dut, exact=True, timeout=6000)
         self.dut = dut
         self._pulses, self._refusals, self._m_key_drops = [], [], []
         self.retrains, self.flushes, self.last_update = [], [], {}

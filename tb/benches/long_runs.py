@@ -9,10 +9,11 @@ from concurrent.futures import ProcessPoolExecutor
 from cocotbext.ib import SimulationError, simulate
 from cocotbext.ib.simulators import why_unusable
 from ibgold import InputError
-from places import BENCHES, ROOT
+from places import BENCHES, REFERENCE, ROOT
 from variants import FAST_TIMERS, FUNCTIONAL, SLOW_MHZ, write_variant
 
 LEAST_COVERAGE = 0.95
+LEAST_SPEED_UP = 5
 
 
 def play(name, variant, benches, simulator="verilator", seed=0, build_args=()):
@@ -42,6 +43,26 @@ def play_all(jobs):
 def bench():
     print("64 bits at 125 MHz, which is 4x SDR, with 2 data VLs:", flush=True)
     play("bench", {}, ["endpoint_rates.py"], "icarus" if why_unusable("verilator") else "verilator")
+    if not why_unusable("verilator"):
+        speed()
+
+
+def speed():
+    print("290-byte SMPs a CPU second, through hdl/ at 64 bits in Verilator:", flush=True)
+    rates = []
+    for name, transactor in (("per-clock drivers", False), ("the transactor", True)):
+        os.environ["REQUESTS"] = "1000" if transactor else "200"
+        run = simulate(
+            REFERENCE,
+            [BENCHES / "endpoint_speed.py"],
+            build_dir=ROOT / "build" / f"speed-{len(rates)}",
+            simulator="verilator",
+            transactor=transactor,
+        )
+        rates.append(int(re.findall(r"RATE (\d+)", run.log.read_text())[0]))
+        print(f"  {name}: {rates[-1]}, or {rates[-1] / rates[0]:.1f} times", flush=True)
+    if rates[1] < LEAST_SPEED_UP * rates[0]:
+        sys.exit(f"FAIL: the transactor must be {LEAST_SPEED_UP} times as fast")
 
 
 def soak():

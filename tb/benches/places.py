@@ -1,5 +1,6 @@
 """Where things are: the checkout's files, and the tools."""
 
+import json
 import os
 from pathlib import Path
 
@@ -9,6 +10,8 @@ EXAMPLES = ROOT / "tb/examples"
 
 REFERENCE = ROOT / "hdl/ibgold.toml"
 FAULTY = EXAMPLES / "double_vcrc/ibgold.toml"
+TINY_VERILOG = EXAMPLES / "tiny_verilog"
+TINY_VHDL = EXAMPLES / "tiny_vhdl"
 FPGA_CASE = EXAMPLES / "fpga_case/ibgold.toml"
 
 
@@ -18,3 +21,8 @@ def needs(problem):
 
     if problem:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
+
+
+def report():
+    """Of the last `ibgold verify` in this folder."""
+    return json.loads(Path("ibgold-results/report.json").read_text())

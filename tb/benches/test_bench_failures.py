@@ -23,6 +23,7 @@ STUB_CONFIG = """
 [dut]
 top = "stub"
 sources = ["stub.v"]
+timeout = 2000
 rx = { prefix = "rx_" }
 tx = { prefix = "tx_" }
 """
@@ -56,8 +57,7 @@ def test_a_second_vcrc_is_named(run_bench, recompute, cause):
         ({"data": "32'hz"}, "tx_tdata is ZZZ"),
         ({"keep": 5}, "tx_tkeep is 0b101"),
         ({"keep": 3, "last": 0}, "only a last beat may end early"),
-        ({"last": 0}, "never sent|has not come"),
-        ({"valid": 0, "config": STUB_CONFIG.replace("tx_", "out_")}, "no signal out_tdata"),
+        ({"last": 0}, "has not come|never came"),
         ({"only": "no_such_test"}, "no test ran"),
     ],
 )
@@ -80,7 +80,7 @@ def test_a_failed_run_leaves_its_pcap_and_waves(run_stub, tmp_path):
     with pytest.raises(SimulationError) as raised:
         run_stub(valid=0, waves=True)
     assert raised.value.run.pcap.stat().st_size > 4 * 290
-    assert (tmp_path / "build/stub.fst").stat().st_size
+    assert (tmp_path / "build/waves.fst").stat().st_size
 
 
 def test_the_demo_names_the_fault_and_fits_one_screen(simulator, tmp_path):

@@ -1,13 +1,13 @@
 import pytest
 
-from cocotbext.ib import Mismatch, Scoreboard
+from cocotbext.ib import ExactScoreboard, Mismatch
 from ibgold import Device, Endpoint, NodeInfo, subn_get
 
 GET = subn_get(NodeInfo)
 
 
 def after(*requests):
-    scoreboard = Scoreboard()
+    scoreboard = ExactScoreboard()
     for request in requests:
         scoreboard.to_device(request)
     return scoreboard

@@ -11,6 +11,7 @@ MAGICS = tuple(
     magic.to_bytes(4, order) for magic in (0xA1B2C3D4, 0xA1B23C4D) for order in ("big", "little")
 )
 LINKTYPE_ERF = 197
+HEADER_SIZE = 24
 
 # The timestamp alone is little-endian, so it is kept as bytes.
 _ERF = struct.Struct(">8sBBHHH")

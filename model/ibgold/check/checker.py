@@ -7,7 +7,7 @@ from ibgold.check import rules
 from ibgold.check.finding import Finding, Record, finding
 from ibgold.check.framing import check_framing, check_link_packet
 from ibgold.check.headers import Identity, check_headers, check_link_header
-from ibgold.check.rules import Severity
+from ibgold.check.rule import RULES, Severity
 from ibgold.mad.packet import Packet
 from ibgold.wire.headers import LNH, LRH
 from ibgold.wire.link_packet import LinkPacket
@@ -47,7 +47,7 @@ class Checker:
         data = record.data
         if record.cut_off:
             reason = "the packet is cut off, so no rule was checked"
-            self.not_checked.append(NotChecked(record, tuple(rules.RULES), reason))
+            self.not_checked.append(NotChecked(record, tuple(RULES), reason))
             message = f"The capture holds only the first {len(data)} bytes of this packet."
             return [finding(rules.CUT_OFF, message, at=len(data))]
         if record.link_packet:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ibgold.check.rules import Rule, Severity
+from ibgold.check.rule import Rule, Severity
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ibgold.check import rules
 from ibgold.check.crc_mistakes import NOT_COMPUTED, Mistakes, explain_icrc, explain_vcrc
 from ibgold.check.finding import Finding, finding, hexed
+from ibgold.check.rule import Rule
 from ibgold.mad.datagram import MAD_SIZE
 from ibgold.mad.packet import GSI_QP
 from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, icrc, lpcrc, vcrc
@@ -264,7 +265,7 @@ def _is_mad_without_icrc(covered: bytes) -> bool:
     return to_management and len(packet.payload) == MAD_SIZE - ICRC_SIZE
 
 
-def _wrong_crc(rule: rules.Rule, at: int, right: bytes, sent: bytes, cause: str | None) -> Finding:
+def _wrong_crc(rule: Rule, at: int, right: bytes, sent: bytes, cause: str | None) -> Finding:
     name = rule.id.removeprefix("crc.").upper()
     return finding(
         rule,

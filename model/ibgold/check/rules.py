@@ -1,35 +1,10 @@
-"""Every rule, as data. `ibgold rules` and docs/rules.md are made from this list."""
+"""The rules that one packet can break, as data."""
 
-from dataclasses import dataclass
-from enum import StrEnum
-
-
-class Severity(StrEnum):
-    VIOLATION = "violation"  # a real peer would drop or misread the packet
-    WARNING = "warning"  # suspicious, or resting on weak evidence
-    NOTE = "note"  # an explanation, or an assumption that the reader made
-
-
-@dataclass(frozen=True)
-class Rule:
-    id: str
-    severity: Severity
-    meaning: str
-    cause: str  # the likely one, for a finding that cannot name its own
-    evidence: str
-
-
-RULES: dict[str, Rule] = {}
-
-
-def _rule(id: str, severity: Severity, *, meaning: str, cause: str, evidence: str) -> Rule:
-    RULES[id] = Rule(id, severity, meaning, cause, evidence)
-    return RULES[id]
-
+from ibgold.check.rule import Severity, rule
 
 _CAPTURE = "43 packets captured from real hardware"
 
-DOUBLE_VCRC = _rule(
+DOUBLE_VCRC = rule(
     "frame.double-vcrc",
     Severity.VIOLATION,
     meaning="A second VCRC follows the first.",
@@ -37,14 +12,14 @@ DOUBLE_VCRC = _rule(
     evidence="A real FPGA endpoint was never discovered for this reason. In "
     f"{_CAPTURE}, the size is 4 x PktLen + 2.",
 )
-LENGTH = _rule(
+LENGTH = rule(
     "frame.length",
     Severity.VIOLATION,
     meaning="The packet is not 4 x PktLen + 2 bytes long, or PktLen is out of range.",
     cause="The packet was cut short or ran on: look at the last-beat and byte-enable logic.",
     evidence=f"{_CAPTURE}.",
 )
-ICRC = _rule(
+ICRC = rule(
     "crc.icrc",
     Severity.VIOLATION,
     meaning="The ICRC is not the CRC-32 of the masked bytes from LRH through pad.",
@@ -52,7 +27,7 @@ ICRC = _rule(
     "the register may take a beat twice or miss its reset between packets.",
     evidence=f"{_CAPTURE}, a real FPGA's reply, and the specification's two examples.",
 )
-VCRC = _rule(
+VCRC = rule(
     "crc.vcrc",
     Severity.VIOLATION,
     meaning="The VCRC is not the CRC-16 (0x100B) of the bytes from LRH through ICRC.",
@@ -60,42 +35,42 @@ VCRC = _rule(
     "after the VCRC is computed, or the register may miss its reset between packets.",
     evidence=f"{_CAPTURE}, a real FPGA's reply, and the specification's two examples.",
 )
-LPCRC = _rule(
+LPCRC = rule(
     "crc.lpcrc",
     Severity.WARNING,
     meaning="A link packet's LPCRC is not the CRC-16 (0x100B) of its first four bytes.",
     cause="No known mistake gives this value. The LPCRC is computed like the VCRC.",
     evidence="One example from the specification, recalled from memory. No captured link packet.",
 )
-LINK_HEADER = _rule(
+LINK_HEADER = rule(
     "link.header",
     Severity.WARNING,
     meaning="A link packet's Op is not 0 or 1, or its VL is 15, which has no credits.",
     cause="Op and VL are the top four bits of bytes 0 and 2, each ahead of a 12-bit count.",
     evidence="One open FPGA core written from the specification. No captured link packet.",
 )
-LINK_VERSION = _rule(
+LINK_VERSION = rule(
     "lrh.version",
     Severity.VIOLATION,
     meaning="LVer is not 0.",
     cause="VL is the top four bits of byte 0 and LVer the low four; they may be swapped.",
     evidence="The definition of PortRcvErrors in Mellanox's documents, and an open FPGA core.",
 )
-DLID = _rule(
+DLID = rule(
     "lrh.dlid",
     Severity.WARNING,
     meaning="No port accepts this DLID: 0, permissive on a data VL, or multicast on VL15.",
     cause="A reply goes to the request's SLID, which is 0xFFFF on a purely directed route.",
     evidence="One open FPGA core written from the specification.",
 )
-GRH_PAY_LEN = _rule(
+GRH_PAY_LEN = rule(
     "grh.pay-len",
     Severity.VIOLATION,
     meaning="GRH.PayLen is not the number of bytes after the GRH through the ICRC.",
     cause="PayLen counts the BTH, the extended headers, the payload, the pad and the ICRC.",
     evidence="6 packets with a GRH, captured from real hardware.",
 )
-GRH_HEADER = _rule(
+GRH_HEADER = rule(
     "grh.header",
     Severity.WARNING,
     meaning="GRH.IPVer is not 6, or GRH.NxtHdr is not 0x1B.",
@@ -103,7 +78,7 @@ GRH_HEADER = _rule(
     evidence="6 packets captured from real hardware. The specification's own CRC example has "
     "NxtHdr 0, which is why this is a warning.",
 )
-SMP_TRANSPORT = _rule(
+SMP_TRANSPORT = rule(
     "smp.transport",
     Severity.VIOLATION,
     meaning="An SMP is a UD Send Only of 256 bytes to QP0, on VL15 and with no GRH. Nothing else "
@@ -111,35 +86,35 @@ SMP_TRANSPORT = _rule(
     cause="An SMP packet starts F002 and has OpCode 0x64, DestQP 0 and PktLen 0x48.",
     evidence="Linux's MAD layer and its qib driver; 6 SMPs captured from real hardware.",
 )
-SMP_HEADER = _rule(
+SMP_HEADER = rule(
     "smp.header",
     Severity.VIOLATION,
     meaning="A MAD on QP0 must have BaseVersion 1 and class 0x01 or 0x81.",
     cause="The MAD starts at byte 28, after the DETH; it may be shifted or byte-swapped.",
     evidence="Linux's MAD layer and its qib driver.",
 )
-SMP_PERMISSIVE_LID = _rule(
+SMP_PERMISSIVE_LID = rule(
     "smp.permissive-lid",
     Severity.VIOLATION,
     meaning="A LID-routed SMP has the permissive LID in its LRH.",
     cause="The LRH of directed-route replies is reused. Swap the request's DLID and SLID instead.",
     evidence="Linux's qib driver.",
 )
-SMP_DIRECTION = _rule(
+SMP_DIRECTION = rule(
     "smp.direction",
     Severity.VIOLATION,
     meaning="The D bit of a directed-route SMP must be 0 in a Get or Set, and 1 in a GetResp.",
     cause="D is the top bit of the status word, so a good reply has 0x8000 there.",
     evidence="Linux routes by this bit and OpenSM logs ERR 3102; 6 SMPs from real hardware.",
 )
-SMP_HOP_POINTER = _rule(
+SMP_HOP_POINTER = rule(
     "smp.hop-pointer",
     Severity.VIOLATION,
     meaning="No node accepts this HopPointer and HopCount from the cable.",
     cause="On the k-th link HopPointer is k. Software shows 0, as it is before the first hop.",
     evidence="Linux's directed-route checks; 6 SMPs captured from real hardware.",
 )
-SMP_RETURN_ROUTE = _rule(
+SMP_RETURN_ROUTE = rule(
     "smp.return-route",
     Severity.WARNING,
     meaning="A directed-route reply has moved its HopPointer, or has no ReturnPath for its last "
@@ -147,49 +122,49 @@ SMP_RETURN_ROUTE = _rule(
     cause="Leave HopPointer as it arrived, and write the arrival port to ReturnPath[HopCount].",
     evidence="Linux's directed-route checks, a real FPGA's reply, and 3 from real hardware.",
 )
-SMP_NODE_INFO = _rule(
+SMP_NODE_INFO = rule(
     "smp.node-info",
     Severity.VIOLATION,
     meaning="NodeInfo holds a value for which OpenSM rejects the node.",
     cause="The field is left at its reset value, or the attribute does not start at MAD byte 64.",
     evidence="OpenSM 3.3.23: ERR 0D0A, 0D16 and 0D17, and a crash for LocalPortNum 0.",
 )
-SMP_PARTITION_CAP = _rule(
+SMP_PARTITION_CAP = rule(
     "smp.partition-cap",
     Severity.WARNING,
     meaning="NodeInfo.PartitionCap is 0.",
     cause="Every port has at least one P_Key entry.",
     evidence="OpenSM 3.3.23 logs ERR 0512 and carries on.",
 )
-SMP_IDENTITY = _rule(
+SMP_IDENTITY = rule(
     "smp.identity",
     Severity.WARNING,
     meaning="A NodeInfo or NodeDescription reply differs from the [device] table given.",
     cause="The RTL's constant differs from the file's, or the reply is from another node.",
     evidence="Your own ibgold.toml.",
 )
-SMP_REFUSED = _rule(
+SMP_REFUSED = rule(
     "smp.refused",
     Severity.NOTE,
     meaning="An SMA answered with a status other than success.",
     cause="Refusing is legal, but OpenSM needs NodeInfo, PortInfo and P_KeyTable to succeed.",
     evidence="Linux's qib driver, and OpenSM 3.3.23.",
 )
-SPEED_NEGOTIATION = _rule(
+SPEED_NEGOTIATION = rule(
     "smp.speed-negotiation",
     Severity.NOTE,
     meaning="A vendor's SDR-to-DDR speed negotiation: a Send of attribute 0x02C9.",
     cause="Harmless. Drop it without a reply, and answer the next Get.",
     evidence="Linux's qib driver sends the same SMP, and a Mellanox card sent it to a real FPGA.",
 )
-ABRIDGED = _rule(
+ABRIDGED = rule(
     "capture.abridged",
     Severity.NOTE,
     meaning="The text leaves out the end of the packet, so it was filled with zeros.",
     cause="Paste every byte through the VCRC to have the length and the CRCs checked.",
     evidence="The words beside the packet.",
 )
-CUT_OFF = _rule(
+CUT_OFF = rule(
     "capture.cut-off",
     Severity.NOTE,
     meaning="The capture holds only the start of the packet, so it was not checked.",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from ibgold.check.rules import Severity
+from ibgold.check.rule import Severity
 from ibgold.cli.common import DeviceFile, Force, refuse_to_replace
 from ibgold.config.device import Device
 from ibgold.errors import InputError

@@ -10,14 +10,20 @@ from ibgold import __version__
 from ibgold.cli.check import check
 from ibgold.cli.decode import decode
 from ibgold.cli.fabric import FabricCommand, fabric
+from ibgold.cli.init import init
 from ibgold.cli.respond import respond
 from ibgold.cli.rules import rules
 from ibgold.cli.vectors import vectors
+from ibgold.cli.verify import verify
 from ibgold.errors import InputError
 from ibgold.report.words import printable
 
-app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (check, decode, respond, vectors, rules):
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (check, decode, respond, vectors, init, verify, rules):
     app.command()(command)
 app.command(cls=FabricCommand)(fabric)
 

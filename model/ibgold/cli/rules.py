@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ibgold.check.rules import RULES
+from ibgold.check.rule import RULES
 from ibgold.cli.common import show
 from ibgold.errors import InputError
 from ibgold.report.rulebook import rule_list, rule_page

@@ -45,6 +45,7 @@ class Stream:
     last: str | None = None
     keep: str | None = None
     count: str | None = None
+    empty: str | None = None
     ready: str | None = None
     link_packet: str | None = None
     bad: str | None = None
@@ -57,12 +58,29 @@ class Stream:
 class Dut:
     top: str | None = None
     sources: tuple[str, ...] = ()
+    includes: tuple[str, ...] = ()
+    defines: dict[str, int | str] = field(default_factory=dict)
+    build_args: tuple[str, ...] = ()
     parameters: dict[str, int | str] = field(default_factory=dict)
     clock: Clock = Clock()
     reset: Reset = Reset()
     tie: dict[str, int] = field(default_factory=dict)
+    link_up: str | None = None  # the input that is high while the physical link is up
+    attach: Literal["link", "body", "mad"] = "link"  # what rx and tx carry
+    timeout: int = 20_000  # the clocks that a reply may take
     rx: Stream = Stream()
     tx: Stream = Stream()
     user_in: Stream = Stream()  # from the user's logic, LRH to pad
     user_out: Stream = Stream()
     time_scale: TimeScale = TimeScale()
+
+    def __post_init__(self) -> None:
+        if self.timeout < 1:
+            raise ValueError(f"timeout must be 1 clock or more, not {self.timeout}")
+
+    def streams(self) -> dict[str, Stream]:
+        """Those that the file describes; rx and tx always."""
+        every = {"rx": self.rx, "tx": self.tx, "user_in": self.user_in, "user_out": self.user_out}
+        return {
+            name: each for name, each in every.items() if name in ("rx", "tx") or each != Stream()
+        }

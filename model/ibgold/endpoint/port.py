@@ -23,7 +23,7 @@ _ANY_VALUE = (
     "local_phy_errors",
     "overrun_errors",
 )
-_VIOLATION_COUNTERS = ("m_key_violations", "p_key_violations", "q_key_violations")
+VIOLATION_COUNTERS = ("m_key_violations", "p_key_violations", "q_key_violations")
 _OWN_CAPABILITIES = (
     Capability.TRAP
     | Capability.SL_MAPPING
@@ -42,7 +42,7 @@ class Port:
 
     def __init__(self, device: Device, link: LinkState) -> None:
         self.link = link
-        self.violations = dict.fromkeys(_VIOLATION_COUNTERS, 0)
+        self.violations = dict.fromkeys(VIOLATION_COUNTERS, 0)
         self.p_keys = [DEFAULT_P_KEY] + [0] * (device.partition_cap - 1)
         self.guids = [device.port_guid or device.node_guid] + [0] * (device.guid_cap - 1)
         self.sl_to_vl = SLtoVLMappingTable()
@@ -92,32 +92,35 @@ class Port:
 
     def set(self, wanted: PortInfo) -> bool:
         """Apply each valid field and say whether all were. Read-only fields are ignored."""
-        info = self.settings
-        changes = {name: getattr(wanted, name) for name in _ANY_VALUE}
+        self.settings, fields_valid = apply_fields(self.settings, wanted)
         self.violations |= {name: 0 for name in self.violations if getattr(wanted, name) == 0}
-        checked = {
-            "lid": _among(wanted.lid, UNICAST_LIDS),
-            "master_sm_lid": _among(wanted.master_sm_lid, UNICAST_LIDS),
-            "neighbor_mtu": _among(wanted.neighbor_mtu, range(1, info.mtu_cap + 1)),
-            # In the rest, 0 means no change.
-            "operational_vls": _among(
-                wanted.operational_vls or info.operational_vls, range(1, info.vl_cap + 1)
-            ),
-            "link_down_default_state": _among(
-                wanted.link_down_default_state or info.link_down_default_state,
-                range(PhysicalState.SLEEP, PhysicalState.POLLING + 1),
-            ),
-            "link_width_enabled": _subset(
-                wanted.link_width_enabled or info.link_width_enabled, info.link_width_supported, 255
-            ),
-            "link_speed_enabled": _subset(
-                wanted.link_speed_enabled or info.link_speed_enabled, info.link_speed_supported, 15
-            ),
-        }
-        changes |= {name: value for name, value in checked.items() if value is not None}
-        self.settings = info.replace(**changes)
-        state_valid = self.link.set(wanted.port_state, wanted.port_physical_state)
-        return state_valid and None not in checked.values()
+        return self.link.set(wanted.port_state, wanted.port_physical_state) and fields_valid
+
+
+def apply_fields(info: PortInfo, wanted: PortInfo) -> tuple[PortInfo, bool]:
+    """`info` after a Set, state and counters apart, and whether every field was valid."""
+    changes = {name: getattr(wanted, name) for name in _ANY_VALUE}
+    checked = {
+        "lid": _among(wanted.lid, UNICAST_LIDS),
+        "master_sm_lid": _among(wanted.master_sm_lid, UNICAST_LIDS),
+        "neighbor_mtu": _among(wanted.neighbor_mtu, range(1, info.mtu_cap + 1)),
+        # In the rest, 0 means no change.
+        "operational_vls": _among(
+            wanted.operational_vls or info.operational_vls, range(1, info.vl_cap + 1)
+        ),
+        "link_down_default_state": _among(
+            wanted.link_down_default_state or info.link_down_default_state,
+            range(PhysicalState.SLEEP, PhysicalState.POLLING + 1),
+        ),
+        "link_width_enabled": _subset(
+            wanted.link_width_enabled or info.link_width_enabled, info.link_width_supported, 255
+        ),
+        "link_speed_enabled": _subset(
+            wanted.link_speed_enabled or info.link_speed_enabled, info.link_speed_supported, 15
+        ),
+    }
+    changes |= {name: value for name, value in checked.items() if value is not None}
+    return info.replace(**changes), None not in checked.values()
 
 
 def _among(value: int, allowed: range) -> int | None:

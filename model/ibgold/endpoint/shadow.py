@@ -161,7 +161,8 @@ class Shadow(Endpoint):
 
 
 def is_trap(data: bytes) -> bool:
-    smp = Packet(data).smp if data[0] >> 4 == MANAGEMENT_VL else None
+    packet = data if isinstance(data, Packet) else Packet(data)
+    smp = packet.smp if data[0] >> 4 == MANAGEMENT_VL else None
     return smp is not None and smp.method == Method.TRAP
 
 

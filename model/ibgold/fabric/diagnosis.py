@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from ibgold.check.rules import Severity
+from ibgold.check.rule import Severity
 from ibgold.fabric.adapter import Adapter, Request
 from ibgold.fabric.trace import Trace
 from ibgold.mad.attributes import PortInfo, PortState

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
-from ibgold.check.rules import Severity
+from ibgold.check.rule import Severity
 from ibgold.config.device import Device
 from ibgold.config.file import load_config
 from ibgold.fabric.cable import Cable, ModelCable

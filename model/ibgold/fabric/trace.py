@@ -7,7 +7,7 @@ from ibgold.capture.pcap import PcapWriter
 from ibgold.check.checker import Checker
 from ibgold.check.finding import Finding, Record
 from ibgold.check.headers import Identity
-from ibgold.check.rules import Severity
+from ibgold.check.rule import Severity
 from ibgold.fabric.cable import Crossing
 from ibgold.mad.packet import Packet
 from ibgold.report.verdict import explain

@@ -49,17 +49,20 @@ class Packet(DataPacket):
             return None
         return _FORMS.get(MadHeader.FIELDS["mgmt_class"].read(payload), MAD).unpack(payload)
 
-    @property
+    @cached_property
     def smp(self) -> SMP | None:
         """The MAD, if it is of a subnet management class."""
         return self.mad if isinstance(self.mad, SMP) else None
 
     def attribute(self, kind: type[A]) -> A:
         """The attribute that this MAD carries, as in ``reply.attribute(NodeInfo).node_guid``."""
-        carried = self._attribute_kind
-        if not (self.mad and carried and issubclass(carried, kind)):
+        if not isinstance(self._attribute, kind):
             raise ValueError(f"{self} carries no {kind.TITLE}")
-        return kind.unpack(self.mad.data)
+        return (
+            self._attribute
+            if type(self._attribute) is kind
+            else kind.unpack(self._attribute.pack())
+        )
 
     def __str__(self) -> str:
         if mad := self.mad:
@@ -84,10 +87,15 @@ class Packet(DataPacket):
         if self.mad:
             layers.append((self._payload_at, self.mad))
         # The data of an SMP's Get means nothing.
-        kind, mad = self._attribute_kind, self.mad
-        if kind and mad and not (self.smp and mad.method == Method.GET):
-            layers.append((self._payload_at + mad.FIELDS["data"].span.start, kind.unpack(mad.data)))
+        mad = self.mad
+        if mad and not (self.smp and mad.method == Method.GET) and self._attribute:
+            layers.append((self._payload_at + mad.FIELDS["data"].span.start, self._attribute))
         return layers
+
+    @cached_property
+    def _attribute(self) -> Attribute | None:
+        kind = self._attribute_kind
+        return kind.unpack(self.mad.data) if kind and self.mad else None
 
     @property
     def _attribute_kind(self) -> type[Attribute] | None:

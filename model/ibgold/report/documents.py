@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ibgold.check.checker import Checker
-from ibgold.check.finding import Record
+from ibgold.check.finding import Finding, Record
 from ibgold.report.fields import fields_of
 from ibgold.report.words import sender, summary
 from ibgold.wire.dissect import Placed
@@ -20,20 +20,21 @@ def check_document(checker: Checker) -> dict[str, Any]:
             {**_where(record), "rules": rules, "reason": reason}
             for record, rules, reason in checker.not_checked
         ],
-        "findings": [
-            {
-                "rule": finding.rule,
-                "severity": finding.severity,
-                **_where(record),
-                "sender": sender(record),
-                "offset": finding.offset,
-                "expected": finding.expected,
-                "actual": finding.actual,
-                "message": finding.message,
-                "cause": finding.cause,
-            }
-            for record, finding in checker.findings
-        ],
+        "findings": [finding_document(*each) for each in checker.findings],
+    }
+
+
+def finding_document(record: Record, finding: Finding) -> dict[str, Any]:
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity,
+        **_where(record),
+        "sender": sender(record),
+        "offset": finding.offset,
+        "expected": finding.expected,
+        "actual": finding.actual,
+        "message": finding.message,
+        "cause": finding.cause,
     }
 
 

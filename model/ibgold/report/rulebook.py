@@ -4,20 +4,21 @@ import textwrap
 
 from rich.text import Text
 
-from ibgold.check.rules import RULES, Rule
+from ibgold.check.rule import RULES, Rule
 from ibgold.report.verdict import STYLES, WIDTH
 
 _INTRODUCTION = """\
 # Rules
 
-<!-- Made by `make docs` from model/ibgold/check/rules.py. -->
+<!-- Made by `make docs` from model/ibgold/check. -->
 
 A **violation** is something that a real peer would drop or misread. A **warning** is suspicious,
 or rests on weak evidence. A **note** explains something, or states an assumption. Only violations
 fail a run, unless you pass `--strict`.
 
 A finding for a CRC or a length names the [mistake](mistakes.md) that explains the bytes. Otherwise
-it gives the likely cause below."""
+it gives the likely cause below. The rules from `smp.no-reply` on need a whole exchange, so
+`ibgold verify` and the bench apply them, and `ibgold check` does not."""
 
 
 def rule_list() -> Text:

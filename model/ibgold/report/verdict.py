@@ -7,7 +7,7 @@ from rich.text import Text
 
 from ibgold.check.checker import Checker
 from ibgold.check.finding import Finding, Record
-from ibgold.check.rules import Severity
+from ibgold.check.rule import Severity
 from ibgold.report.words import count, printable, summary
 
 WIDTH = 80
@@ -34,7 +34,7 @@ def verdict(checker: Checker, *, strict: bool = False) -> Text:
     for group in sorted(groups.values(), key=lambda g: list(Severity).index(g[0][1].severity)):
         lines += [Text(), explain(*group[0])]
         if others := [record for record, _ in group[1:]]:
-            lines.append(_item("also", _places(others, group[0][0].file)))
+            lines.append(item("also", _places(others, group[0][0].file)))
 
     reasons: dict[str, list[Record]] = {}
     for record, _, reason in checker.not_checked:
@@ -52,7 +52,7 @@ def explain(record: Record, finding: Finding) -> Text:
         Text.assemble((f"{finding.severity} {finding.rule}", style), f": {place(record)}"),
         Text(textwrap.fill(finding.message, WIDTH, initial_indent="  ", subsequent_indent="  ")),
         *_excerpt(record.data, finding, style),
-        _item("cause", finding.cause),
+        item("cause", finding.cause),
     ]
     return Text("\n").join(lines)
 
@@ -62,7 +62,7 @@ def place(record: Record) -> str:
     return ", ".join(filter(None, (file, f"packet {record.number}", summary(record))))
 
 
-def _item(label: str, text: str) -> Text:
+def item(label: str, text: str) -> Text:
     start = f"  {label + ':':<7}"
     return Text(textwrap.fill(text, WIDTH, initial_indent=start, subsequent_indent=" " * 9))
 

@@ -3,14 +3,17 @@
 The names below are the public interface; the modules behind them may change.
 """
 
+from cocotbext.ib.exact import ExactScoreboard
 from cocotbext.ib.fabric_partner import FabricPartner
 from cocotbext.ib.partner import LinkPartner
 from cocotbext.ib.rtl_fabric import RtlFabric
 from cocotbext.ib.runner import Run, SimulationError, simulate
 from cocotbext.ib.scoreboard import Mismatch, Scoreboard
-from cocotbext.ib.stream import Frame, PacketMonitor, PacketSink, PacketSource, StreamError
+from cocotbext.ib.shape import Frame, StreamError
+from cocotbext.ib.stream import PacketMonitor, PacketSink, PacketSource
 
 __all__ = [
+    "ExactScoreboard",
     "FabricPartner",
     "Frame",
     "LinkPartner",

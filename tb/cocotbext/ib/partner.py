@@ -6,51 +6,70 @@ from types import TracebackType
 from typing import Any, Self
 
 import cocotb
-from cocotb.triggers import ClockCycles, Timer
+from cocotb.triggers import ClockCycles, Event, Timer
 
+from cocotbext.ib.exact import ExactScoreboard
 from cocotbext.ib.pins import RESET_CLOCKS, Pins, running_config
 from cocotbext.ib.scoreboard import Mismatch, Scoreboard
-from cocotbext.ib.stream import Frame, PacketSource, now
+from cocotbext.ib.shape import Frame, StreamError
+from cocotbext.ib.stream import PacketSource, now
+from cocotbext.ib.transactor import ChunkSource
 from ibgold.endpoint.shadow import is_trap
 from ibgold.host.host import Host
 from ibgold.host.port import HostPort
+from ibgold.mad.attributes import PortInfo, PortState
 from ibgold.mad.datagram import Method
 from ibgold.mad.packet import Packet
 from ibgold.wire.link_packet import LinkPacket
 
-_POLL_CLOCKS = 32
+_TICK_CLOCKS = 256
+_LONGEST_UPDATE_GAP = 65_536 * 4  # ns
 _STRAY_CLOCKS = 500
 _PIPELINE_CLOCKS = 64  # for a packet that gets no reply to take its effect
 
 
 class LinkPartner:
-    """Clocks and resets a device, plays the host, and holds all that it sends to the model.
+    """Clocks and resets a device, plays the host, and judges all that the device sends.
 
         async with LinkPartner(dut) as link:
             reply = await link.request(subn_get(NodeInfo))
             await link.bring_up()
 
-    `config` is an ibgold.toml; by default, the one given to `simulate`. The device may be quiet
-    for `timeout` clocks while it owes a packet. Leaving the block waits a while for stray
-    packets, and fails if one is still owed.
+    `config` is an ibgold.toml; by default, the one given to `simulate`. Every legal behaviour is
+    accepted, or with `exact` only the model's own. The device may be quiet for `timeout` clocks
+    while it owes a packet. Leaving the block waits a while for stray packets, and fails if one is
+    still owed.
 
     If the device has link packets, `port` is the host's end of their flow control.
     """
 
     def __init__(
-        self, dut: Any, config: str | os.PathLike[str] | None = None, *, timeout: int = 2000
+        self,
+        dut: Any,
+        config: str | os.PathLike[str] | None = None,
+        *,
+        exact: bool = False,
+        timeout: int | None = None,
     ) -> None:
-        loaded = running_config(config)
+        self.config = loaded = running_config(config)
         ports = loaded.dut
-        self.device, self.timeout = loaded.device, timeout
-        self._pins = pins = Pins(dut, ports, self._from_device, self._to_user)
+        self.device, self.timeout = loaded.device, timeout or ports.timeout
+        self._pins = pins = Pins(dut, ports, self._from_device, self._to_user, self._fail)
         self.clock, self.in_reset = pins.clock, pins.in_reset
         self.source, self.user_source = pins.source, pins.sources[-1]
         self.sink, self.user_sink = pins.sink, pins.sinks[-1]
-        self._flow_control, self._progress = pins.has_link_packets, 0
+        self._flow_control, self._clock_ns = pins.has_link_packets, 1000 / ports.clock.mhz
+        self._stirred, self._last_progress = Event(), 0
+        self._failure: AssertionError | None = None
 
-        self.scoreboard = Scoreboard(
-            loaded.device, flow_control=self._flow_control, time_scale=ports.time_scale
+        options: dict[str, Any] = {
+            "flow_control": self._flow_control,
+            "time_scale": ports.time_scale,
+        }
+        self.scoreboard: Scoreboard | ExactScoreboard = (
+            ExactScoreboard(loaded.device, **options)
+            if exact
+            else Scoreboard(loaded.stated, **options)
         )
         self.port = HostPort()
         self.port_paused = False  # the port then sends nothing, not even credit
@@ -63,25 +82,28 @@ class LinkPartner:
 
     async def __aenter__(self) -> Self:
         self._pins.start()
+        cocotb.start_soon(self._keep_time())
         await self.reset()
-        if self._flow_control:
-            cocotb.start_soon(self._keep_time())
         return self
 
     async def __aexit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         if error is None:
-            await self.drain()
-            await self.wait(_STRAY_CLOCKS)
-            if not await self.until(lambda: all(sink.idle for sink in self._pins.sinks)):
-                raise Mismatch("the device began a packet, and never ended it")
+            await self.finish()
+
+    async def finish(self) -> None:
+        """What leaving the block does."""
+        await self.drain()
+        await self.wait(_STRAY_CLOCKS)
+        if not await self.until(lambda: all(sink.idle for sink in self._pins.sinks)):
+            raise self._never_ended()
 
     async def reset(self, clocks: int = RESET_CLOCKS) -> None:
         """Reset device and model now, whatever is on the cable."""
         await self._pins.reset(clocks)
         self.scoreboard.reset()
-        self.port = HostPort()
+        self.port, self._failure = HostPort(), None
         await ClockCycles(self.clock, RESET_CLOCKS)
 
     def send(self, *packets: bytes, bad: bool = False) -> None:
@@ -104,7 +126,7 @@ class LinkPartner:
             self.user_source.put(body, self._from_user)
 
     async def request(self, packet: bytes) -> Packet | None:
-        """Send one packet, and return its GetResp; None if the model has none."""
+        """Send one packet, and return its GetResp; None if there is rightly none."""
         await self.settle()
         before = len(self.received)
         self.send(packet)
@@ -118,7 +140,8 @@ class LinkPartner:
         """Take the port to Active, as OpenSM would."""
         host = host or Host()
         while host.request:
-            host.receive(await self.request(host.request))
+            host.receive(reply := await self.request(host.request))
+            await self.shake_hands(reply)
 
     async def settle(self) -> None:
         """Wait until the cable is quiet: all that was queued is sent, taken in and answered."""
@@ -134,41 +157,81 @@ class LinkPartner:
 
     async def until(self, done: Callable[[], object]) -> bool:
         """Wait for `done`. False if no packet crosses any port for `timeout` clocks."""
-        quiet_clocks = 0
-        while not done():
-            if quiet_clocks >= self.timeout:
-                return False
-            before = self._progress, self.source.data_beats
-            await self.wait(_POLL_CLOCKS)
-            moved = before != (self._progress, self.source.data_beats)
-            quiet_clocks = 0 if moved else quiet_clocks + _POLL_CLOCKS
-        return True
+        self._last_progress = now()
+        return await self._wait_for(
+            done, lambda: self._last_progress + self.timeout * self._clock_ns
+        )
+
+    async def within(self, nanoseconds: int, done: Callable[[], object] = bool) -> bool:
+        """Wait for `done`, and give up soon after `nanoseconds`."""
+        deadline = now() + nanoseconds
+        return await self._wait_for(done, lambda: deadline)
 
     async def wait(self, clocks: int) -> None:
         await self._pins.wait(clocks)
-        self.scoreboard.model.advance(now())
+        self.scoreboard.advance(now())
+        self._raise_failure()
 
-    async def _quieten(self, sources: list[PacketSource], *, user: bool) -> None:
+    async def _wait_for(self, done: Callable[[], object], deadline: Callable[[], float]) -> bool:
+        while True:
+            self._raise_failure()
+            if done():
+                return True
+            if now() >= deadline():
+                return False
+            self._stirred.clear()
+            await self._stirred.wait()
+
+    async def shake_hands(self, reply: Packet | None) -> None:
+        """A port that was just armed may go Active once each end has heard the other's Op 0."""
+        shows_port = reply and reply.smp and reply.smp.attribute_id == PortInfo.ID
+        if reply and shows_port and reply.attribute(PortInfo).port_state == PortState.ARMED:
+            await self.within(_LONGEST_UPDATE_GAP * self._flow_control, lambda: self.port.is_active)
+            self.port.announce()
+            await self.settle()
+
+    async def _quieten(self, sources: list[PacketSource | ChunkSource], *, user: bool) -> None:
         def quiet() -> bool:
-            return all(each.idle for each in sources) and not self.scoreboard.model.owed(user=user)
+            return all(each.idle for each in sources) and not self.scoreboard.owed(user=user)
 
         self._pump()
         while await self.until(quiet):
             await self.wait(_PIPELINE_CLOCKS)
             if quiet():
                 return
+        if not self.sink.idle:
+            raise self._never_ended()
         self.scoreboard.check_drained(user=user)
 
+    def _never_ended(self) -> StreamError:
+        return StreamError(f"a packet began, and {self.sink.shape.names['last']} never came")
+
+    def _fail(self, failure: AssertionError) -> None:
+        """Callbacks run in other tasks, so the test's own raises this when it next waits."""
+        self._failure = self._failure or failure
+        self._stirred.set()
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
     async def _keep_time(self) -> None:
+        tick, beats = Timer(_TICK_CLOCKS * self._pins.period), 0
+        await Timer(self._pins.period // 4)  # clear of both edges
         while True:
+            await tick
+            if beats != (beats := self.source.data_beats):
+                self._last_progress = now()
+            self.scoreboard.advance(time := now())
+            self.port.advance(time)
             self._pump()
-            await Timer(max((self.port.deadline or 0) - now(), 1), "ns")
+            self._stirred.set()
 
     def _pump(self) -> None:
         """While a Set is on its way, device and model may differ on what they would accept."""
-        self.port.advance(now())
-        held = self.port_paused or self.in_reset() or self.scoreboard.model.is_changing
-        if self._flow_control and self.source.idle and not held and (data := self.port.transmit()):
+        if not self._flow_control or not self.source.idle or self.port_paused or self.in_reset():
+            return
+        if not self.scoreboard.is_changing and (data := self.port.transmit()):
             self._pins.send(self.damage_in(Frame(data)), self._to_device)
 
     def _to_device(self, frame: Frame) -> None:
@@ -181,10 +244,12 @@ class LinkPartner:
         self._moved(frame)
         if isinstance(data, Packet):
             self.received.append(data)
-        self.scoreboard.from_device(data)
+        try:
+            self.scoreboard.from_device(data, spare=frame.spare, held=self.sink.has_stalled)
+        except Mismatch as mismatch:
+            self._fail(mismatch)
         if self._flow_control:
-            self.port.use_vls(self.scoreboard.model.operational_vls)
-            self.port.advance(frame.time)
+            self.port.use_vls(self.scoreboard.operational_vls)
             arrived = self.damage_out(Frame(data))
             self.port.receive(arrived.data, bad=arrived.bad)
             self.host_delivered += iter(self.port.deliver, None)
@@ -197,9 +262,14 @@ class LinkPartner:
     def _to_user(self, frame: Frame) -> None:
         self._moved(frame)
         self.delivered.append(frame.data)
-        self.scoreboard.to_user(frame.data)
+        try:
+            self.scoreboard.to_user(frame.data)
+        except Mismatch as mismatch:
+            self._fail(mismatch)
 
     def _moved(self, frame: Frame) -> None:
-        self.scoreboard.model.advance(frame.time)
+        self.scoreboard.advance(frame.time)
         # Link packets and traps may never stop, so they are no sign that a device is getting on.
-        self._progress += not (frame.link_packet or is_trap(frame.data))
+        if not (frame.link_packet or is_trap(frame.data)):
+            self._last_progress = frame.time
+        self._stirred.set()

@@ -1,21 +1,28 @@
 """A device's ports, as an ibgold.toml describes them: clock, reset, and whole packets each way."""
 
 import functools
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import cocotb
 from cocotb.clock import Clock
 from cocotb.simtime import convert
 from cocotb.triggers import ClockCycles, Timer
 
-from cocotbext.ib.runner import CONFIG_VARIABLE, PCAP_VARIABLE
-from cocotbext.ib.stream import Frame, PacketSink, PacketSource
+from cocotbext.ib.attach import Attachment
+from cocotbext.ib.build import CONFIG_VARIABLE, PCAP_VARIABLE, WIRING_VARIABLE
+from cocotbext.ib.harness import INTO_DEVICE
+from cocotbext.ib.shape import Frame, Shape, StreamError
+from cocotbext.ib.stream import PacketSink, PacketSource, now
+from cocotbext.ib.transactor import ChunkSink, ChunkSource, follow
 from ibgold.capture.pcap import PcapWriter
 from ibgold.config.dut import Dut, Stream
 from ibgold.config.file import Config, load_config
 from ibgold.errors import InputError
+from ibgold.wire.data_packet import TRAILER_SIZE
 
 RESET_CLOCKS = 4
 
@@ -34,8 +41,17 @@ def _pcap() -> PcapWriter | None:
     return PcapWriter(Path(path).open("wb", buffering=0)) if path else None
 
 
+def _raise(error: StreamError) -> None:
+    raise error
+
+
 class Pins:
-    """It knows nothing of what the packets mean. Those on the cable go into the run's pcap."""
+    """It knows nothing of what the packets mean. Those on the cable go into the run's pcap.
+
+    However the device is attached, packets come and go here from LRH to VCRC.
+    """
+
+    packets = 0  # in the run's pcap so far
 
     def __init__(
         self,
@@ -43,28 +59,63 @@ class Pins:
         ports: Dut,
         from_device: Callable[[Frame], None],
         to_user: Callable[[Frame], None] = lambda frame: None,
+        on_error: Callable[[StreamError], None] = _raise,
     ) -> None:
+        wiring = json.loads(os.environ.get(WIRING_VARIABLE, "{}"))
+        shapes = {key: Shape(**each) for key, each in wiring.get("shapes", {}).items()}
+        self.undriven: list[str] = wiring.get("undriven", [])
         self.has_link_packets = bool(ports.rx.link_packet and ports.tx.link_packet)
-        self.clock = getattr(dut, ports.clock.signal)
-        self._period = 2 * convert(500 / ports.clock.mhz, "ns", to="step", round_mode="round")
-        self._reset = getattr(dut, ports.reset.signal)
-        self._reset_level, self._resetting = ports.reset.active == "high", True
-        self._from_device = from_device
-        for name, value in ports.tie.items():
-            getattr(dut, name).value = value
+        self.period = 2 * convert(500 / ports.clock.mhz, "ns", to="step", round_mode="round")
+        self.reset_level, self._resetting = ports.reset.active == "high", True
+        self._from_device, self._attachment = from_device, Attachment(ports.attach)
 
-        self.source = PacketSource(dut, ports.rx, self.clock)
-        self.sink = PacketSink(dut, ports.tx, self.clock, self._received, self.in_reset)
-        self.sources, self.sinks = [self.source], [self.sink]
-        if ports.user_in != Stream():
-            self.sources.append(PacketSource(dut, ports.user_in, self.clock))
-        if ports.user_out != Stream():
-            self.sinks.append(PacketSink(dut, ports.user_out, self.clock, to_user, self.in_reset))
+        self._link_up: Any
+        self._has_own_clock = bool(shapes)
+        if shapes:
+            self.clock, self._reset = dut.clk, dut.reset
+            self._link_up = ports.link_up and dut.link_up
+            self._tell_transactor = dut.resetting.set
+        else:
+            self.clock, self._reset = (
+                getattr(dut, ports.clock.signal),
+                getattr(dut, ports.reset.signal),
+            )
+            self._link_up = ports.link_up and getattr(dut, ports.link_up)
+            self._tell_transactor = lambda resetting: None
+            for name, value in (dict.fromkeys(self.undriven, 0) | ports.tie).items():
+                getattr(dut, name).value = value
+        if ports.link_up:
+            self.set_link(True)
+
+        def stream_of(key: str, stream: Stream) -> Any:
+            if key in INTO_DEVICE and shapes:
+                return ChunkSource(getattr(dut, key), shapes[key])
+            if key in INTO_DEVICE:
+                return PacketSource(dut, stream, self.clock)
+            hooks = self._received if key == "tx" else to_user, self.in_reset
+            trailer = 0 if key == "tx" and ports.attach == "link" else TRAILER_SIZE
+            if shapes:
+                return ChunkSink(
+                    getattr(dut, key), shapes[key], *hooks, on_error=on_error, trailer=trailer
+                )
+            return PacketSink(dut, stream, self.clock, *hooks, on_error=on_error, trailer=trailer)
+
+        streams = {key: stream_of(key, stream) for key, stream in ports.streams().items()}
+        if shapes:
+            cocotb.start_soon(follow(dut.chunks, list(streams.values())))
+        self.sources: list[PacketSource | ChunkSource] = [
+            streams[k] for k in streams if k in INTO_DEVICE
+        ]
+        self.sinks: list[PacketSink | ChunkSink] = [
+            streams[k] for k in streams if k not in INTO_DEVICE
+        ]
+        self.source, self.sink = self.sources[0], self.sinks[0]
 
     def start(self) -> None:
         """Start the clock, with the device held in reset."""
-        self._reset.value = self._reset_level
-        Clock(self.clock, self._period, impl="gpi").start(start_high=False)
+        self._hold(True)
+        if not self._has_own_clock:
+            Clock(self.clock, self.period, impl="gpi").start(start_high=False)
 
     def in_reset(self) -> bool:
         return self._resetting
@@ -73,27 +124,43 @@ class Pins:
         """Reset the device now, whatever is on the cable, and forget what is queued for it."""
         for source in self.sources:
             source.abort()
-        self._resetting, self._reset.value = True, self._reset_level
+        self._resetting = True
+        self._hold(True)
         await ClockCycles(self.clock, clocks)
-        self._reset.value = not self._reset_level
+        self._hold(False)
         await self.clock.falling_edge
+        for sink in self.sinks:
+            sink.forget()
         self._resetting = False
+
+    def set_link(self, up: bool) -> None:
+        self._link_up.value = int(up)
 
     def send(self, frame: Frame, sent: Callable[[Frame], None] = lambda frame: None) -> None:
         """Queue a packet for the cable. `sent` is called as the device takes its last beat."""
 
-        def record(frame: Frame) -> None:
-            if pcap := _pcap():
-                pcap.write(frame.data, nanoseconds=frame.time)
-            sent(frame)
+        def record(taken: Frame) -> None:
+            self._record(whole := Frame(frame.data, taken.time, frame.bad), from_device=False)
+            sent(whole)
 
-        self.source.put(frame, record)
+        if inner := self._attachment.inward(frame):
+            self.source.put(inner, record)
+        else:
+            record(Frame(frame.data, now()))
 
     async def wait(self, clocks: int) -> None:
-        await Timer(clocks * self._period - self._period // 4)
+        await Timer(clocks * self.period - self.period // 4)
         await self.clock.rising_edge
 
+    def _hold(self, resetting: bool) -> None:
+        self._reset.value = int(resetting == self.reset_level)
+        self._tell_transactor(int(resetting))
+
     def _received(self, frame: Frame) -> None:
-        if pcap := _pcap():
-            pcap.write(frame.data, nanoseconds=frame.time, from_device=True)
+        self._record(frame := self._attachment.outward(frame), from_device=True)
         self._from_device(frame)
+
+    def _record(self, frame: Frame, *, from_device: bool) -> None:
+        Pins.packets += 1
+        if pcap := _pcap():
+            pcap.write(frame.data, nanoseconds=frame.time, from_device=from_device)

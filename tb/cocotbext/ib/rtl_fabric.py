@@ -15,8 +15,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from cocotbext.ib.build import default_simulator
 from cocotbext.ib.runner import SimulationError, simulate
-from cocotbext.ib.simulators import SIMULATORS, why_unusable
+from cocotbext.ib.simulators import why_unusable
 from ibgold.config.file import load_config
 from ibgold.errors import InputError
 from ibgold.fabric.cable import Link, Order, Progress
@@ -38,7 +39,7 @@ _STALL_SECONDS = 120  # for about a thousand clocks
 class RtlFabric(Fabric):
     """A `Fabric` with the RTL that `config` describes in place of the model.
 
-    `simulator` is by default the first that is usable. Builds and logs stay under `build_dir`,
+    `simulator` is by default as for `ibgold verify`. Builds and logs stay under `build_dir`,
     which fabrics that run at once may share.
     """
 
@@ -53,7 +54,7 @@ class RtlFabric(Fabric):
         timeout: int = TIMEOUT,
     ) -> None:
         super().__init__(config, sm=sm, pcap=pcap, timeout=timeout)
-        simulator = simulator or min(SIMULATORS, key=lambda name: bool(why_unusable(name)))
+        simulator = simulator or default_simulator(load_config(Path(config)))
         self._cable = _SimulatorCable(Path(config), simulator, Path(build_dir))
 
 
@@ -95,8 +96,7 @@ class _SimulatorCable:
         self._output = keep(tempfile.TemporaryFile())  # noqa: SIM115
         self._child = Child(
             [sys.executable, "-P", "-c", _LAUNCH, self._config, self._simulator, self._directory],
-            # cocotb would take seconds to rewrite the assertions of every module it imports.
-            os.environ | {SOCKET_VARIABLE: name, "COCOTB_REWRITE_ASSERTION_FILES": ""},
+            os.environ | {SOCKET_VARIABLE: name},
             output=self._output,
         )
         self._cleanup.callback(self._child.close)

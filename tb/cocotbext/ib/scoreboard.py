@@ -1,96 +1,108 @@
-"""The model, in lock-step with a device. It needs no simulator."""
+"""Judges a device by the checker's rules, which accept all that is legal. It needs no simulator."""
 
-from functools import partial
+import logging
+from collections.abc import Iterable, Sequence
 
-from ibgold.check.checker import Checker
-from ibgold.check.finding import Record
-from ibgold.check.rules import Severity
-from ibgold.config.device import Device
+from ibgold.check import conversation_rules as rules
+from ibgold.check.conversation import Conversation, Found
+from ibgold.check.demands import Demand
+from ibgold.check.finding import Record, finding, hexed
+from ibgold.check.headers import Identity
+from ibgold.check.rule import Severity
 from ibgold.config.dut import TimeScale
-from ibgold.endpoint.drops import Drop
-from ibgold.endpoint.endpoint import Outcome
-from ibgold.endpoint.shadow import NotSentError, Shadow
-from ibgold.mad.packet import Packet
 from ibgold.report.verdict import explain
+from ibgold.wire.crc import VCRC_SIZE, vcrc
 from ibgold.wire.link_packet import LinkPacket
 
-_MOST_DIFFERENCES = 12
+_MOST_VLS = 4  # as OperationalVLs: the host's port has eight
+_log = logging.getLogger("cocotb.ib")
 
 
 class Mismatch(AssertionError):  # noqa: N818 - a verdict on the device
-    """The device did not do what the model did."""
+    """The device did what it must not."""
+
+    def __init__(self, message: str, found: Sequence[Found] = ()) -> None:
+        super().__init__(message)
+        self.found = found
 
 
 class Scoreboard:
-    """Tell it each packet that crosses the device's ports; it raises Mismatch at a wrong one.
+    """Tell it the time, and each packet that crosses the cable from the device's reset on.
 
-    The arguments are those of `Endpoint`. Keep the time with ``model.advance``.
+    It raises Mismatch at a violation, and logs each warning. `identity` holds the keys of
+    [device] that the device must match; the rest it learns from the device.
     """
 
     def __init__(
         self,
-        device: Device = Device(),
+        identity: Identity | None = None,
         *,
         flow_control: bool = False,
         time_scale: TimeScale = TimeScale(),
     ) -> None:
-        self._new_model = partial(Shadow, device, flow_control=flow_control, time_scale=time_scale)
-        self._packets = 0
-        self.reset()
+        self.conversation = Conversation(
+            identity or {}, flow_control=flow_control, management_scale=time_scale.management
+        )
+        self.warnings: list[Found] = []
+        self.packets = 0
+
+    @property
+    def is_changing(self) -> bool:
+        """A Set is on its way."""
+        return self.conversation.is_changing
+
+    @property
+    def operational_vls(self) -> int:
+        port = self.conversation.known.port
+        return min(max(port.operational_vls, 1), _MOST_VLS) if port else 1
 
     def reset(self) -> None:
         """Start again, as the device does. What it still owes is forgiven."""
-        self.model = self._new_model()
-        self.outcomes: list[tuple[bytes, Outcome]] = []  # for checks on status outputs
-        self._last_drop: Drop | None = None
+        self.conversation.reset()
 
-    def to_device(self, data: bytes, *, bad: bool = False) -> Outcome:
-        self._packets += 1
-        outcome = self.model.receive(data, bad=bad)
-        self.outcomes.append((data, outcome))
-        if not isinstance(data, LinkPacket):
-            self._last_drop = outcome.drop
-        return outcome
+    def advance(self, now: int) -> None:
+        self.conversation.advance(now)
 
-    def from_device(self, data: bytes) -> None:
-        self._packets += 1
-        sent = data if isinstance(data, LinkPacket | Packet) else Packet(data)
-        try:
-            golden = self.model.golden_for(sent)
-        except NotSentError as reason:
-            lines = [f"packet {self._packets}, {sent}, is one that the model never sent: {reason}"]
-            if self._last_drop:
-                lines.append(f"  The model dropped the last request: {self._last_drop.value}.")
-        else:
-            if sent == golden:
-                return
-            lines = [f"packet {self._packets} differs from the golden {golden}:"]
-            lines += [f"  got {sent}"] if isinstance(golden, LinkPacket) else _diff(golden, sent)
-        # The checker goes first: it names a mistake, where a diff only shows its effect.
-        record = Record(sent, number=self._packets, link_packet=isinstance(sent, LinkPacket))
-        findings = [each for each in Checker().feed(record) if each.severity != Severity.NOTE]
-        raise Mismatch("\n".join([*(explain(record, each).plain for each in findings), *lines]))
+    def to_device(self, data: bytes, *, bad: bool = False) -> Demand:
+        return self.conversation.to_device(self._record(data), bad=bad)
+
+    def from_device(self, data: bytes, *, spare: bytes = b"", held: bool = False) -> None:
+        """`spare` is the rest of the last beat, on a stream that does not say where packets end.
+
+        `held` says that the bench may have kept the packet waiting, so it cannot be called late.
+        """
+        record = self._record(data)
+        found = self.conversation.from_device(record)
+        found = [each for each in found if not (held and each.rule == rules.LATE.id)]
+        if spare[:VCRC_SIZE] in (data[-VCRC_SIZE:], vcrc(data)) and any(data[-VCRC_SIZE:]):
+            found.append(
+                finding(rules.SPARE_BYTES, f"{hexed(spare[:VCRC_SIZE])} follows the VCRC.")
+            )
+        self.judge((record, each) for each in found)
 
     def from_user(self, body: bytes) -> None:
-        self.model.send(body)
+        """What the user's logic sends and gets is for the test to judge."""
 
     def to_user(self, body: bytes) -> None:
-        golden = self.model.deliver()
-        if golden is None:
-            raise Mismatch(f"the user got {Packet.seal(body)}, which the model never delivered")
-        if body != golden:
-            lines = _diff(Packet.seal(golden), Packet.seal(body))
-            raise Mismatch("\n".join(["the user got a packet unlike the golden one:", *lines]))
+        pass
+
+    def owed(self, *, user: bool = True) -> list[str]:
+        return self.conversation.owed()
 
     def check_drained(self, *, user: bool = True) -> None:
-        if owed := self.model.owed(user=user):
-            more = f", nor {len(owed) - 1} more" if len(owed) > 1 else ""
-            raise Mismatch(f"the device never sent {owed[0]}{more}")
+        self.judge(self.conversation.give_up())
 
+    def judge(self, found: Iterable[Found]) -> None:
+        violations = []
+        for record, each in found:
+            if each.severity == Severity.VIOLATION:
+                violations.append((record, each))
+            elif each.severity == Severity.WARNING:
+                self.warnings.append((record, each))
+                _log.warning("%s", explain(record, each).plain)
+        if violations:
+            raise Mismatch("\n".join(explain(*each).plain for each in violations), violations)
 
-def _diff(golden: Packet, actual: bytes) -> list[str]:
-    differences = golden.diff(actual)
-    more = len(differences) - _MOST_DIFFERENCES
-    return [f"  {each}" for each in differences[:_MOST_DIFFERENCES]] + [f"  and {more} more"] * (
-        more > 0
-    )
+    def _record(self, data: bytes) -> Record:
+        self.packets += 1
+        return Record(data, number=self.packets, link_packet=isinstance(data, LinkPacket))

@@ -29,7 +29,7 @@ def version(name: str) -> str | None:
 
 def why_unusable(name: str, *, to_build: bool = True) -> str | None:
     if name not in SIMULATORS:
-        return f"the simulator must be {' or '.join(SIMULATORS)}, not {name!r}"
+        return _why_no_runner(name)
     program, oldest, build_tools = SIMULATORS[name]
     found = version(name)
     if not found:
@@ -38,6 +38,17 @@ def why_unusable(name: str, *, to_build: bool = True) -> str | None:
         return f"the {program} on PATH is {found}, and {oldest} or later is needed"
     if to_build and (missing := [tool for tool in build_tools if not shutil.which(tool)]):
         return f"{program} needs {' and '.join(missing)} (sudo apt install {' '.join(missing)})"
+    return None
+
+
+def _why_no_runner(name: str) -> str | None:
+    """Any other simulator is left to cocotb, which knows its name and its program."""
+    from cocotb_tools.runner import get_runner
+
+    try:
+        get_runner(name)
+    except (ValueError, SystemExit) as error:
+        return str(error).removeprefix("ERROR: ")
     return None
 
 

@@ -1,8 +1,8 @@
-"""Packets on a stream of beats: a cocotb-bus driver and monitor."""
+"""Packets on a stream of beats: a cocotb-bus driver and monitors, which wake on every clock."""
 
 import itertools
+import random
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import cocotb
@@ -10,53 +10,13 @@ from cocotb.simtime import get_sim_time
 from cocotb_bus.drivers import BusDriver
 from cocotb_bus.monitors import BusMonitor
 
+from cocotbext.ib.shape import Frame, Gatherer, Shape, StreamError, signals_of
 from ibgold.config.dut import Stream
-from ibgold.errors import InputError
-from ibgold.mad.packet import Packet
-from ibgold.wire.link_packet import LinkPacket
 
-_AXI_ROLES = ("data", "keep", "valid", "ready", "last")
-_REQUIRED_ROLES = ("data", "keep", "valid", "last")
-_SIDEBAND_ROLES = ("link_packet", "bad")
+Sent = Callable[[Frame], None] | None
 
-
-class StreamError(AssertionError):
-    """The device broke the rules of the stream itself, whatever its packets hold."""
-
-
-@dataclass(frozen=True)
-class Frame:
-    """One packet as it crossed a stream. `time` is that of its last beat, in nanoseconds."""
-
-    data: bytes  # a LinkPacket, if the stream marks it as one
-    time: int = 0
-    bad: bool = False  # it ended in EBP
-
-    @property
-    def link_packet(self) -> bool:
-        return isinstance(self.data, LinkPacket)
-
-
-def _signals(dut: Any, stream: Stream | str) -> dict[str, str]:
-    """The name of each signal by its role. A string is an AXI4-Stream prefix."""
-    if isinstance(stream, str):
-        stream = Stream(prefix=stream)
-    if stream.first or stream.count or stream.k or stream.first_byte != "lsb":
-        raise InputError("the bench drives only streams with last and keep, first byte lowest")
-    names = {}
-    if stream.prefix is not None:
-        names = {role: f"{stream.prefix}t{role}" for role in _AXI_ROLES}
-        if not hasattr(dut, names["ready"]):
-            del names["ready"]
-    names |= {
-        role: name for role in _AXI_ROLES + _SIDEBAND_ROLES if (name := getattr(stream, role))
-    }
-    for role in (*_REQUIRED_ROLES, *names):
-        if role not in names:
-            raise InputError(f"the stream names no {role} signal, and has no prefix")
-        if not hasattr(dut, names[role]):
-            raise InputError(f"{dut._name} has no signal {names[role]}")
-    return names
+UNSTABLE = "fell, or its beat changed, before ready took it"
+MISPLACED = "must be high on a packet's first beat, and on no other"
 
 
 def now() -> int:
@@ -64,20 +24,54 @@ def now() -> int:
     return round(get_sim_time("ns"))
 
 
-class PacketSource(BusDriver):
-    """Sends packets back to back, and idles for a clock whenever `pauses` yields true.
+def checked(frame: Frame | bytes, shape: Shape) -> Frame:
+    """`frame`, if the stream can carry it."""
+    frame = frame if isinstance(frame, Frame) else Frame(frame)
+    if not frame.data:
+        raise ValueError("a stream cannot carry a packet of no bytes")
+    for role in ("link_packet", "bad"):
+        if getattr(frame, role) and role not in shape.names:
+            raise ValueError(f"this stream has no {role} signal")
+    return frame
 
-    The lanes past a packet's end carry 0x55, which a device must ignore.
-    """
+
+class _Ports:
+    """A device's names, as a collection. Asking for one is far cheaper than listing them."""
+
+    def __init__(self, dut: Any) -> None:
+        self._dut = dut
+
+    def __contains__(self, name: object) -> bool:
+        return hasattr(self._dut, str(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return map(str, self._dut._keys())
+
+    def __len__(self) -> int:
+        return len(list(self._dut._keys()))
+
+
+def _shape(dut: Any, stream: Stream | str) -> Shape:
+    names = signals_of(stream, _Ports(dut))
+    widths = {role: len(getattr(dut, name)) for role, name in names.items()}
+    return Shape.of(names, widths, "lsb" if isinstance(stream, str) else stream.first_byte)
+
+
+def _by_chance(chance: float) -> Iterator[bool]:
+    return iter(lambda: random.random() < chance, None) if chance else itertools.repeat(False)
+
+
+class PacketSource(BusDriver):
+    """Sends packets back to back, and idles for a clock whenever `pauses` yields true."""
 
     _thread: cocotb.task.Task[None]
 
     def __init__(self, dut: Any, stream: Stream | str, clock: Any) -> None:
-        self._signals = _signals(dut, stream)
+        self.shape = _shape(dut, stream)
+        self._signals = self.shape.names
         super().__init__(dut, None, clock, case_insensitive=False)
         self.pauses: Iterator[bool] = itertools.repeat(False)
         self.data_beats = 0  # sent so far, not counting link packets
-        self._lanes = len(self.bus.keep)
         self._sending = False
         for role in self._signals.keys() - {"ready"}:
             getattr(self.bus, role).value = 0
@@ -86,15 +80,13 @@ class PacketSource(BusDriver):
     def idle(self) -> bool:
         return not (self._sending or self._sendQ)
 
-    def put(self, frame: Frame | bytes, sent: Callable[[Frame], None] | None = None) -> None:
+    def hinder(self, chance: float) -> None:
+        """Pause on each clock with this chance."""
+        self.pauses = _by_chance(chance)
+
+    def put(self, frame: Frame | bytes, sent: Sent = None) -> None:
         """Queue a packet. `sent` is called as its last beat is taken."""
-        frame = frame if isinstance(frame, Frame) else Frame(frame)
-        if not frame.data:
-            raise ValueError("a stream cannot carry a packet of no bytes")
-        for role in _SIDEBAND_ROLES:
-            if getattr(frame, role) and role not in self._signals:
-                raise ValueError(f"this stream has no {role} signal")
-        self.append(frame, sent=sent)
+        self.append(checked(frame, self.shape), sent=sent)
 
     def abort(self) -> None:
         """Stop at once, even in mid-packet, and forget the queue."""
@@ -103,29 +95,23 @@ class PacketSource(BusDriver):
         self._sending, self.bus.valid.value = False, 0
         self._thread = cocotb.start_soon(self._send_thread())
 
-    async def _driver_send(
-        self, frame: Frame, sync: bool = True, sent: Callable[[Frame], None] | None = None
-    ) -> None:
-        bus, lanes, edge = self.bus, self._lanes, self.clock.rising_edge
+    async def _driver_send(self, frame: Frame, sync: bool = True, sent: Sent = None) -> None:
+        bus, lanes, edge = self.bus, self.shape.lanes, self.clock.rising_edge
         ready, link_packet = getattr(bus, "ready", None), frame.link_packet
         self._sending = True
         if sync:
             await edge
-        if "link_packet" in self._signals:
-            bus.link_packet.value = link_packet
-        for at in range(0, len(frame.data), lanes):
+        beats = self.shape.beats(frame.data)
+        for at in range(0, len(beats), lanes):
             while next(self.pauses):
                 bus.valid.value = 0
                 await edge
-            beat, last = frame.data[at : at + lanes], at + lanes >= len(frame.data)
-            bus.data.value = int.from_bytes(beat.ljust(lanes, b"\x55"), "little")
+            bus.data.value = int.from_bytes(beats[at : at + lanes], "little")
             bus.valid.value = 1
-            if at == 0 or last:
-                bus.keep.value, bus.last.value = (1 << len(beat)) - 1, last
-                if "bad" in self._signals:
-                    bus.bad.value = frame.bad and last
+            if at <= lanes or at + lanes == len(beats):
+                self._mark(frame, at)
             await edge
-            while ready is not None and not ready.value:
+            while ready is not None and str(ready.value) != "1":
                 await edge
             self.data_beats += not link_packet
         bus.valid.value = 0
@@ -133,15 +119,28 @@ class PacketSource(BusDriver):
         if sent:
             sent(Frame(frame.data, now(), frame.bad))
 
+    def _mark(self, frame: Frame, at: int) -> None:
+        """Drive the signals that change only at a packet's first, second and last beats."""
+        size = min(len(frame.data) - at, self.shape.lanes)
+        last = at + size == len(frame.data)
+        values = {
+            "first": at == 0,
+            "last": last,
+            "link_packet": frame.link_packet,
+            "bad": frame.bad and last,
+            self.shape.size_role: self.shape.size_value(size),
+        }
+        for role in self._signals.keys() & values:
+            getattr(self.bus, role).value = int(values[role])
+
 
 class PacketMonitor(BusMonitor):
     """Gathers beats into a `Frame` for `callback`, and drives nothing.
 
-    It raises StreamError for an X or Z that matters, a hole in keep, a beat that changes while it
-    waits for ready, and a packet with no end. A packet cut by `in_reset` is forgotten.
+    It raises StreamError, or passes it to `on_error`, for an X or Z that matters, a hole in keep,
+    a beat that changes while it waits for ready, and a packet with no end. A packet cut by
+    `in_reset` is forgotten.
     """
-
-    MAX_SIZE = 16384
 
     def __init__(
         self,
@@ -150,71 +149,69 @@ class PacketMonitor(BusMonitor):
         clock: Any,
         callback: Callable[[Frame], None],
         in_reset: Callable[[], bool] = lambda: False,
+        *,
+        on_error: Callable[[StreamError], None] | None = None,
+        trailer: int = 0,
     ) -> None:
-        self._signals = _signals(dut, stream)
-        self._in_reset = in_reset
-        self._gathered = bytearray()
+        self.shape = _shape(dut, stream)
+        self._signals = self.shape.names
+        self._in_reset, self._on_error = in_reset, on_error
+        self._gatherer = Gatherer(self.shape, self._recv, trailer=trailer)
+        self._waiting: dict[str, str] | None = None
         super().__init__(dut, None, clock, callback=callback, case_insensitive=False)
 
     @property
     def idle(self) -> bool:
-        return not self._gathered
+        return not self._gatherer.gathered
+
+    def forget(self) -> None:
+        """Drop the packet that was begun."""
+        self._gatherer.gathered.clear()
+        self._waiting = None
 
     async def _monitor_recv(self) -> None:
-        edge, waiting = self.clock.rising_edge, None
+        handles = {role: getattr(self.bus, role) for role in self._signals}
+        edge, valid = self.clock.rising_edge, self.bus.valid
         while True:
             await edge
             if self._in_reset():
-                self._gathered.clear()
-                waiting = None
-                continue
-            beat = self._beat() if self._read("valid") else None
-            if waiting and beat != waiting:
-                raise self._error("valid", "fell, or its beat changed, before ready took it")
-            waiting = beat if "ready" in self._signals and not self._read("ready") else None
-            if beat and not waiting:
-                self._take(*beat)
-            elif not beat and self.idle:
-                await self.bus.valid.value_change  # spares Python the idle clocks
+                self.forget()
+            elif self._waiting or str(valid.value) != "0":
+                try:
+                    self._sample({role: str(handle.value) for role, handle in handles.items()})
+                except StreamError as error:
+                    if not self._on_error:
+                        raise
+                    self._on_error(error)
+            elif self.idle:
+                await valid.value_change  # spares Python the idle clocks
 
-    def _beat(self) -> tuple[bytes, bool]:
-        keep, last = self._read("keep"), bool(self._read("last"))
-        size = keep.bit_length()
-        if keep & keep + 1 or not (size == len(self.bus.keep) or (last and size)):
-            raise self._error("keep", f"is {keep:#b}: only a last beat may end early, with no hole")
-        return self._read("data", 8 * size).to_bytes(size, "little"), last
-
-    def _take(self, data: bytes, last: bool) -> None:
-        self._gathered += data
-        if last:
-            link_packet, bad = (
-                role in self._signals and self._read(role) for role in _SIDEBAND_ROLES
-            )
-            frame = Frame((LinkPacket if link_packet else Packet)(self._gathered), now(), bool(bad))
-            self._gathered.clear()
-            self._recv(frame)
-        elif len(self._gathered) > self.MAX_SIZE:
-            raise self._error("last", f"has not come in {self.MAX_SIZE} bytes")
-
-    def _read(self, role: str, low_bits: int = 0) -> int:
-        bits = str(getattr(self.bus, role).value)[-low_bits:]
-        try:
-            return int(bits, 2)
-        except ValueError:
-            raise self._error(role, f"is {bits}") from None
-
-    def _error(self, role: str, problem: str) -> StreamError:
-        return StreamError(f"at {now()} ns, {self._signals[role]} {problem}")
+    def _sample(self, beat: dict[str, str]) -> None:
+        gatherer, stalled = self._gatherer, beat.pop("ready", "1") != "1"
+        waiting, self._waiting = self._waiting, beat if stalled else None
+        if waiting and beat != waiting:
+            raise gatherer.error(now(), "valid", UNSTABLE)
+        if not stalled:
+            if beat["valid"] == "1" and beat.get("first", str(+self.idle)) != str(+self.idle):
+                raise gatherer.error(now(), "first", MISPLACED)
+            gatherer.take(beat["data"], beat, now())
 
 
 class PacketSink(PacketMonitor):
     """A monitor that also drives ready, where the stream has one."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
         self._stalling: cocotb.task.Task[None] | None = None
+        self.has_stalled = False
         if "ready" in self._signals:
             self.bus.ready.value = 1
+
+    def hinder(self, chance: float) -> None:
+        """Hold ready low on each clock with this chance, if there is a ready."""
+        self.release()
+        if chance and "ready" in self._signals:
+            self.stall(_by_chance(chance))
 
     def stall(self, stalls: Iterable[bool]) -> None:
         """Hold ready low on each clock for which `stalls` yields true."""
@@ -228,7 +225,7 @@ class PacketSink(PacketMonitor):
         if "ready" not in self._signals:
             raise ValueError("this stream has no ready signal")
         self.release()
-        self._stalling = cocotb.start_soon(drive())
+        self._stalling, self.has_stalled = cocotb.start_soon(drive()), True
 
     def release(self) -> None:
         if self._stalling:

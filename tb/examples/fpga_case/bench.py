@@ -12,6 +12,6 @@ from ibgold import read_packets
 @cocotb.test()
 async def link_comes_up(dut: Any) -> None:
     strange, get_node_info = read_packets(Path(__file__).with_name("requests.hex"))
-    async with LinkPartner(dut) as link:
+    async with LinkPartner(dut, exact=True) as link:
         link.send(strange, strange, strange, get_node_info)
         await link.bring_up()

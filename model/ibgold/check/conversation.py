@@ -1,0 +1,201 @@
+"""Follows the exchange with one device from its reset, and accepts every legal behaviour."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ibgold.check import conversation_rules as rules
+from ibgold.check.checker import Checker
+from ibgold.check.credit_watch import CreditWatch
+from ibgold.check.demands import FREE, Demand, demand_of
+from ibgold.check.finding import Finding, Record, finding
+from ibgold.check.headers import Identity
+from ibgold.check.known import Known
+from ibgold.check.read_back import check_attribute
+from ibgold.check.replies import check_echo, check_status
+from ibgold.check.rule import Severity
+from ibgold.check.trap_watch import TrapWatch
+from ibgold.endpoint.traps import TIMEOUT_UNIT
+from ibgold.mad.attributes import Attribute, PortState
+from ibgold.mad.datagram import SMP, Method, PerfMAD
+from ibgold.mad.packet import Packet
+from ibgold.wire.crc import VCRC_SIZE, lpcrc
+from ibgold.wire.headers import MANAGEMENT_VL
+from ibgold.wire.link_packet import LinkPacket, Op
+
+Found = tuple[Record, Finding]
+
+_MOST_REMEMBERED = 64
+
+
+@dataclass(eq=False)
+class _Request:
+    record: Record
+    packet: Packet
+    time: int
+    demand: Demand
+    is_crowded: bool  # it came while another was unanswered, and VL15 may drop for that
+
+
+class Conversation:
+    """`identity` is the stated part of [device]. Set `has_pma` if silence from it is a fault."""
+
+    def __init__(
+        self, identity: Identity, *, flow_control: bool, management_scale: int = 1
+    ) -> None:
+        self.has_pma = False
+        self._identity, self._flow_control, self._scale = identity, flow_control, management_scale
+        self._constants: dict[int, Attribute] = {}
+        self._now = 0
+        self._latency: int | None = None
+        self.reset()
+
+    def reset(self) -> None:
+        self.known = Known(self._constants, self._scale)
+        self._traps, self._credits = TrapWatch(self.known), CreditWatch(self.known)
+        self._awaited: list[_Request] = []
+        self._others: deque[_Request] = deque(maxlen=_MOST_REMEMBERED)
+
+    @property
+    def is_changing(self) -> bool:
+        return any(
+            each.packet.smp and each.packet.smp.method == Method.SET for each in self._awaited
+        )
+
+    @property
+    def latency(self) -> int:
+        """That of the quickest reply so far, in ns."""
+        return self._latency or 2000
+
+    def advance(self, now: int) -> None:
+        self._now = now
+        self.known.advance(now)
+
+    def owed(self) -> list[str]:
+        """The replies still to wait for, and the silence after a packet that may get none."""
+        owed = [f"a reply to {each.packet}" for each in self._awaited]
+        if self._others and self._now < self._others[-1].time + 2 * self.latency:
+            owed.append("silence")
+        return owed
+
+    def give_up(self) -> list[Found]:
+        """The wait for replies has run out."""
+        lost, self._awaited = self._awaited, []
+        self._others.extendleft(lost)
+        return [
+            (each.record, finding(rule, f"No reply came to {each.packet}."))
+            for each in lost
+            if (rule := each.demand.if_silent) and not each.is_crowded
+        ]
+
+    def to_device(self, record: Record, *, bad: bool = False) -> Demand:
+        if record.link_packet:
+            self._granted(LinkPacket(record.data), bad)
+            return FREE
+        packet = record.data if isinstance(record.data, Packet) else Packet(record.data)
+        demand = demand_of(packet, self.known, self._now, bad=bad, has_pma=self.has_pma)
+        if demand.drop:
+            self._traps.offence(packet, demand.drop)
+        elif demand.if_answered and packet.smp:
+            self._traps.repress(packet.smp, self._now)
+        if demand.if_answered not in (rules.ACCEPTED, rules.ANSWERED) and self.is_changing:
+            # The Set before it may change what it is owed.
+            demand = Demand(if_silent=demand.if_silent)
+        request = _Request(record, packet, self._now, demand, is_crowded=bool(self._awaited))
+        # While the port is on its way back, the wait may be long.
+        if demand.if_silent or (self.known.is_returning and packet.smp and not demand.if_answered):
+            self._awaited.append(request)
+        elif packet.mad or demand.drop:
+            self._others.append(request)
+        return demand
+
+    def from_device(self, record: Record) -> list[Finding]:
+        found = Checker(self._identity).feed(record)
+        broken = [each.rule for each in found if each.severity == Severity.VIOLATION]
+        if record.link_packet:
+            update = None if broken else LinkPacket(record.data).fields
+            return found + list(self._credits.check_update(update) if update else ())
+        packet = record.data if isinstance(record.data, Packet) else Packet(record.data)
+        if not broken:
+            return found + list(self._check_packet(packet))
+        # A bad field that is only the echo of a bad request has its root in the answering.
+        if packet.mad and all(rule.startswith("smp.") for rule in broken):
+            request = self._request_for(packet.mad.tid)
+            if request and (unwanted := _unwanted(request, packet)):
+                return [unwanted]
+        return found
+
+    def _granted(self, packet: LinkPacket, bad: bool) -> None:
+        update = packet.fields
+        if (
+            update
+            and not bad
+            and update.lpcrc == lpcrc(packet[:-VCRC_SIZE])
+            and update.op <= Op.INIT
+        ):
+            self._credits.granted(update)
+            # If the device sent Op 1 first, the restart was its own, and needs another cause.
+            is_news = update.op == Op.INIT and not self._credits.says_init
+            if is_news and PortState.ACTIVE in self.known.states:
+                self.known.restart(PortState.INIT, PortState.ACTIVE)
+
+    def _check_packet(self, packet: Packet) -> Iterator[Finding]:
+        vl, mad = packet[0] >> 4, packet.mad
+        if vl != MANAGEMENT_VL and self._flow_control:
+            yield from self._credits.check_data(vl, len(packet))
+        if isinstance(mad, SMP) and mad.method == Method.TRAP:
+            yield from self._traps.check(packet, mad, self._now)
+        elif isinstance(mad, SMP) or (isinstance(mad, PerfMAD) and mad.method == Method.GET_RESP):
+            yield from self._check_reply(packet, mad.tid)
+
+    def _check_reply(self, reply: Packet, tid: int) -> Iterator[Finding]:
+        request = self._request_for(tid)
+        if not request:
+            yield finding(rules.UNASKED, f"{reply} answers no request that is open.")
+            return
+        asked = request.packet
+        if unwanted := _unwanted(request, reply):
+            yield unwanted
+            return
+        if echoes := list(check_echo(asked, reply, self.known)):
+            yield from echoes
+            return
+        if not (asked.smp and reply.smp):
+            return
+        known, latency = self.known, self._now - request.time
+        self._latency = min(latency, self._latency or latency)
+        known.is_returning = False
+        promise = (
+            known.port and known.port.resp_time_value and TIMEOUT_UNIT << known.port.resp_time_value
+        )
+        if promise and latency > promise and not request.is_crowded:
+            message = f"{reply} took {latency} ns, and RespTimeValue promises {promise}."
+            yield finding(rules.LATE, message, expected=f"{promise} ns", actual=f"{latency} ns")
+        if wrong := check_status(asked.smp, reply, reply.smp.status, known):
+            yield wrong
+        peer_armed = self._credits.peer_armed or not self._flow_control
+        yield from check_attribute(asked.smp, reply, known, peer_armed=peer_armed)
+        if known.goes_down:
+            known.restart(PortState.DOWN, PortState.INIT)
+            self._credits.restart()
+
+    def _request_for(self, tid: int) -> _Request | None:
+        """The request with this TID; failing that the likeliest, for the echo rules to explain."""
+        candidates = [*self._awaited, *reversed(self._others)]
+        matching = (each for each in candidates if each.packet.mad and each.packet.mad.tid == tid)
+        recent = [
+            each for each in list(self._others)[-1:] if each.demand.drop and not each.packet.mad
+        ]
+        request = next(matching, None) or next(iter([*self._awaited, *recent]), None)
+        if request and request in self._awaited:
+            self._awaited.remove(request)
+        elif request:
+            self._others.remove(request)
+        return request
+
+
+def _unwanted(request: _Request, reply: Packet) -> Finding | None:
+    _, rule, drop = request.demand
+    why = drop.value if drop else "a TrapRepress is never answered"
+    message = f"{reply} answers a packet that must be dropped: {why}."
+    return finding(rule, message) if rule else None

@@ -1,0 +1,169 @@
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from ibgold.capture.files import read_packets
+from ibgold.check.rule import Severity
+from ibgold.cli.common import AsJson, show, show_json
+from ibgold.config.file import load_config
+from ibgold.errors import InputError
+from ibgold.mad.datagram import RESPONSE_BIT, Method
+from ibgold.report.page import suite_page
+from ibgold.report.suite import suite_document, suite_junit, suite_text
+from ibgold.report.words import printable
+
+_MARKER = ".ibgold"  # shows that a folder is ours to overwrite
+Names = list[str] | None
+
+
+def verify(
+    config: Annotated[Path, typer.Argument(metavar="[ibgold.toml]")] = Path("ibgold.toml"),
+    sim: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="icarus, verilator, ghdl, or another of cocotb's."),
+    ] = None,
+    stage: Annotated[
+        Names, typer.Option(metavar="NAME", help="discover, configure, protect or traffic.")
+    ] = None,
+    test: Annotated[Names, typer.Option(metavar="NAME", help="One test.")] = None,
+    parameter: Annotated[
+        Names, typer.Option("-P", metavar="NAME=VALUE", help="A parameter of the top.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The first seed.")] = 0,
+    seeds: Annotated[
+        int, typer.Option(min=1, max=10_000, metavar="N", help="Runs of each random sequence.")
+    ] = 1,
+    steps: Annotated[
+        str, typer.Option(metavar="N,N", help="Only these steps of a random sequence.")
+    ] = "",
+    replay: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Play a capture's requests instead.")
+    ] = None,
+    jobs: Annotated[
+        int, typer.Option("--jobs", "-j", min=1, metavar="N", help="Simulators at once.")
+    ] = 1,
+    shard: Annotated[
+        str, typer.Option(metavar="I/N", help="The I-th of N equal shares of the tests.")
+    ] = "1/1",
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="For the reports, pcap and logs.")
+    ] = Path("ibgold-results"),
+    waves: Annotated[bool, typer.Option("--waves", help="Record waves.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    exit_first: Annotated[
+        bool, typer.Option("--exit-first", "-x", help="Stop at a failure.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run the conformance suite against your RTL."""
+    from cocotbext.ib import verify as runner  # these load cocotb
+    from cocotbext.ib.build import default_simulator
+    from cocotbext.ib.suite.plan import REPLAY, plan
+
+    loaded, parameters = load_config(config), dict(map(_parameter, parameter or []))
+    tests = [(REPLAY, 0)] if replay else plan(stage or [], test or [], range(seed, seed + seeds))
+    failing = [Severity.VIOLATION, *[Severity.WARNING] * strict]
+    job = runner.Job(
+        _share(tests, shard),
+        _steps(steps),
+        _requests(replay) if replay else [],
+        failing * exit_first,
+    )
+    simulator = (sim or default_simulator(loaded)).lower()
+    _claim(out)
+
+    columns = *Progress.get_default_columns()[:2], MofNCompleteColumn()
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("Building", total=len(job.tests))
+        verdict = runner.verify(
+            loaded,
+            job,
+            out,
+            simulator,
+            parameters=parameters,
+            jobs=jobs,
+            waves=waves,
+            progress=lambda done: bar.update(task, description="Testing", completed=done),
+        )
+
+    verdict.strict = strict
+    command = [
+        "ibgold",
+        "verify",
+        str(config),
+        "--sim",
+        simulator,
+        *(f"-P{each}" for each in parameter or []),
+    ]
+    for result in verdict.results:
+        which = ["--replay", str(replay)] if replay else ["--test", result.name]
+        which += ["--seed", str(result.seed)] * bool(result.seed)
+        which += ["--steps", ",".join(map(str, result.steps))] * bool(result.steps)
+        result.replay = shlex.join([*command, *which, "--waves"])
+    document = suite_document(verdict)
+    (out / "report.json").write_text(json.dumps(document, indent=2))
+    (out / "report.html").write_bytes(suite_page(verdict))
+    (out / "junit.xml").write_bytes(suite_junit(verdict))
+    if as_json:
+        show_json(document)
+    else:
+        show(suite_text(verdict) + f"\nReport: {printable(str(out / 'report.html'))}")
+    if not verdict.having("pass") and not verdict.having("fail"):
+        raise InputError("no test could run")
+    raise typer.Exit(0 if verdict.passed else 1)
+
+
+def _parameter(text: str) -> tuple[str, int | str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise InputError(f"-P takes NAME=VALUE, not {text!r}")
+    try:
+        return name, int(value, 10 if value.isdecimal() else 0)
+    except ValueError:
+        return name, value
+
+
+def _share(tests: list[tuple[str, int]], shard: str) -> list[tuple[str, int]]:
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", shard)
+    if not (match and 1 <= int(match[1]) <= int(match[2]) <= len(tests)):
+        raise InputError(
+            f"--shard takes I/N, with I from 1 to N and N at most {len(tests)}, not {shard!r}"
+        )
+    return tests[int(match[1]) - 1 :: int(match[2])]
+
+
+def _steps(text: str) -> list[int]:
+    if not re.fullmatch(r"(\d{1,9}(,\d{1,9})*)?", text):
+        raise InputError(f"--steps takes numbers such as 3,17, not {text!r}")
+    return [int(each) for each in text.split(",") if each]
+
+
+def _requests(path: Path) -> list[str]:
+    """Replies and traps in a capture were the device's to send."""
+    packets = read_packets(path)
+    asked = [
+        p
+        for p in packets
+        if not (p.mad and (p.mad.method & RESPONSE_BIT or p.mad.method == Method.TRAP))
+    ]
+    if not asked:
+        raise InputError(f"{path} holds no request")
+    return [packet.hex() for packet in asked]
+
+
+def _claim(out: Path) -> None:
+    if out.exists() and not (out / _MARKER).exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} exists, and ibgold did not make it; name another with --out")
+    out.mkdir(parents=True, exist_ok=True)
+    (out / _MARKER).touch()
+    for stale in ("report.json", "report.html", "junit.xml", "packets.pcap"):
+        (out / stale).unlink(missing_ok=True)

@@ -1,0 +1,102 @@
+"""Copies of hdl/ with one thing changed, and what `ibgold verify` makes of them. `make mutants`."""
+
+import os
+import shutil
+import sys
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from cocotbext.ib.simulators import why_unusable
+from cocotbext.ib.suite.plan import plan
+from cocotbext.ib.verify import Job, verify
+from ibgold.config.file import load_config
+from places import BENCHES, REFERENCE, ROOT
+
+
+class Mutant(NamedTuple):
+    stage: str
+    rule: str
+    edits: list
+
+
+def _load(name):
+    return tomllib.loads((BENCHES / name).read_text())
+
+
+MUTANTS = {
+    name: Mutant(stage, rule, edits)
+    for stage, entries in _load("mutants.toml").items()
+    for name, (rule, *edits) in entries.items()
+}
+LEGAL_VARIANTS = _load("legal_variants.toml")
+
+
+def edited_copy(edits, directory):
+    hdl, items = directory / "hdl", iter(edits)
+    shutil.rmtree(hdl, ignore_errors=True)
+    shutil.copytree(REFERENCE.parent, hdl)
+    for item in items:
+        if item.endswith(".sv"):
+            path = hdl / item
+            continue
+        text = path.read_text()
+        assert text.count(item) == 1, f"{path.name} has {item!r} {text.count(item)} times"
+        path.write_text(text.replace(item, next(items)))
+    return load_config(hdl / REFERENCE.name)
+
+
+def first_finding(mutant, directory, simulator, tests=()):
+    """The test that first complains of a mutant, and the rule; None if it survives."""
+    job = Job(
+        plan([] if tests else [mutant.stage], tests, range(1)), stop_at=["violation", "warning"]
+    )
+    verdict = verify(edited_copy(mutant.edits, directory), job, directory, simulator)
+    return next(
+        ((each.name, each.findings[0].rule) for each in verdict.results if each.findings), None
+    )
+
+
+def _judge(number, name):
+    directory, has_verilator = ROOT / f"build/mutants/{number}", not why_unusable("verilator")
+    if name in LEGAL_VARIANTS:
+        config, job = edited_copy(LEGAL_VARIANTS[name], directory), Job(plan([], [], range(1)))
+        failed = verify(config, job, directory, "verilator" if has_verilator else "icarus").having(
+            "fail"
+        )
+        is_right, outcome = (
+            not failed,
+            f"{failed[0].name}: {failed[0].reason}" if failed else "passes",
+        )
+    else:
+        mutant = MUTANTS[name]
+        # Icarus builds at once and shows an X, and Verilator is worth its build for a long stage.
+        is_long = mutant.stage in ("protect", "traffic") and has_verilator
+        caught = first_finding(mutant, directory, "verilator" if is_long else "icarus")
+        is_right = bool(caught) and caught[1] == mutant.rule
+        outcome = "SURVIVED" if not caught else f"{caught[1]} in {caught[0]}"
+        outcome += f", and should be {mutant.rule}" * (bool(caught) and not is_right)
+    print(f"{'ok  ' if is_right else 'FAIL'} {name}: {outcome}", flush=True)
+    if is_right:
+        shutil.rmtree(directory)
+    return is_right
+
+
+def main(words):
+    every = enumerate([*MUTANTS, *LEGAL_VARIANTS], start=1)
+    chosen = [
+        (number, name) for number, name in every if not words or any(w in name for w in words)
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        right = dict(zip(chosen, pool.map(_judge, *zip(*chosen, strict=True)), strict=True))
+    for group, verb in (
+        (MUTANTS, "faults caught and named"),
+        (LEGAL_VARIANTS, "legal variants pass"),
+    ):
+        results = [is_right for (_, name), is_right in right.items() if name in group]
+        print(f"{sum(results)} of {len(results)} {verb}")
+    return not (right and all(right.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,43 @@
+"""The suite against hdl/: it passes whole, and each planted fault is caught and named."""
+
+import pytest
+
+from cocotbext.ib.simulators import why_unusable
+from ibgold.check import conversation_rules
+from ibgold.check.rule import Rule
+from mutation import LEGAL_VARIANTS, MUTANTS, edited_copy, first_finding
+from places import REFERENCE, needs, report
+
+# A handful of `make mutants`, each with the test that catches it there.
+A_HANDFUL = {
+    "a second VCRC (the FPGA case)": "get_node_info",
+    "a Set's reply has the old state (field case 4)": "opensm_brings_the_port_to_active",
+    "half the M_Key compared": "every_bit_of_the_m_key_counts",
+    "a block of overdraft": "a_packet_waits_for_its_last_block_of_credit",
+}
+
+
+def test_the_reference_passes_every_stage_and_hits_every_bin(ibgold):
+    needs(why_unusable("verilator"))
+    status, text = ibgold("verify", REFERENCE, "--sim", "verilator", "--strict")
+    assert status == 0, text
+    assert {each["result"] for each in report()["tests"]} == {"pass"}
+    assert all(hits for bins in report()["coverage"].values() for hits in bins.values())
+
+
+@pytest.mark.parametrize("name", A_HANDFUL)
+def test_a_planted_fault_is_caught_and_named(name, tmp_path):
+    needs(why_unusable("icarus"))
+    mutant, test = MUTANTS[name], A_HANDFUL[name]
+    assert first_finding(mutant, tmp_path, "icarus", [test]) == (test, mutant.rule)
+
+
+def test_every_edit_still_fits_the_rtl(tmp_path):
+    for edits in [*(mutant.edits for mutant in MUTANTS.values()), *LEGAL_VARIANTS.values()]:
+        assert edited_copy(edits, tmp_path).sources()
+
+
+def test_every_rule_of_an_exchange_has_a_planted_fault():
+    rules = {each.id for each in vars(conversation_rules).values() if isinstance(each, Rule)}
+    untripped = rules - {mutant.rule for mutant in MUTANTS.values()}
+    assert untripped == {"frame.spare-bytes"}  # hdl/ has a keep; see test_verify_ports.py

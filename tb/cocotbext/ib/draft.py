@@ -1,0 +1,166 @@
+"""Drafts an ibgold.toml from the names and widths of a top's ports."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from cocotbext.ib.ports import Top
+
+# The words that give away each role. A name is cut into words at underscores and capitals.
+_ROLES = {
+    "link_packet": "link flow fc slp",
+    "bad": "bad ebp err error abort",
+    "valid": "valid tvalid vld dv val en ena wr stb strobe",
+    "ready": "ready tready rdy ack",
+    "first": "first sof sop start",
+    "last": "last tlast eof eop end",
+    "keep": "keep tkeep be strb tstrb",
+    "empty": "empty mty",
+    "count": "count cnt bytes size len",
+    "data": "data tdata dat d rxd txd din dout word byte",
+}
+_REQUIRED = ("data", "valid", "last")
+_FLAGS = ("link_packet", "bad", "valid", "ready", "first", "last")
+_DECORATION = {"i", "o", "axis", "axi", "st", "packet", "pkt"}
+_CABLE_WORDS = {"rx", "tx", "phy", "ib", "cable"}
+_ENABLES = {"en", "enable", "ready", "n"}  # inputs that are likelier to be tied high
+_USER_WORDS = {"user", "app", "usr"}
+_ORDER = ("data", "valid", "ready", "first", "last", "keep", "count", "empty", "link_packet", "bad")
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"\w+", name, re.ASCII) else _quoted(name)
+
+
+class _Guesser:
+    def __init__(self, top: Top) -> None:
+        self.left = dict(top.ports)
+
+    def take(self, pattern: str) -> str | None:
+        """The shortest one-bit input whose words, run together, match."""
+        names = [
+            n
+            for n, port in self.left.items()
+            if port == ("input", 1) and re.search(pattern, "".join(_words(n)))
+        ]
+        name = min(names, key=len, default=None)
+        self.left.pop(name or "", None)
+        return name
+
+    def streams(self, inward: bool) -> list[dict[str, str]]:
+        """Every group of signals around a data bus in this direction, the likeliest cable first."""
+        buses = [
+            name for name in self._having("data", inward) if (self.left[name].width or 8) % 8 == 0
+        ]
+        groups = [self._around(bus, inward) for bus in buses]
+
+        def rank(group: dict[str, str]) -> tuple[bool, bool, bool]:
+            words = set(_words(group["data"]))
+            return (
+                not group.keys() >= set(_REQUIRED),
+                bool(words & _USER_WORDS),
+                not words & _CABLE_WORDS,
+            )
+
+        return sorted(groups, key=rank)
+
+    def _having(self, role: str, inward: bool) -> Iterator[str]:
+        direction = "input" if inward != (role == "ready") else "output"
+        for name, port in self.left.items():
+            roles = (
+                each for each, words in _ROLES.items() if set(words.split()) & set(_words(name))
+            )
+            fits = port.width is None or (
+                port.width == 1 if role in _FLAGS else role != "data" or port.width > 1
+            )
+            if port.direction == direction and next(roles, None) == role and fits:
+                yield name
+
+    def _around(self, bus: str, inward: bool) -> dict[str, str]:
+        def stem(name: str, role: str) -> set[str]:
+            words = {word[:2] if word in ("rxd", "txd") else word for word in _words(name)}
+            return words - set(_ROLES[role].split()) - _DECORATION
+
+        group = {"data": bus}
+        for role in _ROLES.keys() - group:
+            names = [n for n in self._having(role, inward) if stem(n, role) == stem(bus, "data")]
+            if role in _REQUIRED and not names:
+                names = [n for n in self._having(role, inward) if stem(n, role) & stem(bus, "data")]
+            if names:
+                group[role] = names[0]
+        sizes = [role for role in ("keep", "count", "empty") if role in group]
+        return {role: group[role] for role in _ORDER if role in group and role not in sizes[1:]}
+
+
+def draft(
+    top_name: str,
+    top: Top,
+    sources: Sequence[str],
+    includes: Sequence[str],
+    defines: dict[str, str],
+) -> str:
+    guesser = _Guesser(top)
+    clock, reset = guesser.take("clk|clock"), guesser.take("rst|reset|clear")
+    link_up = guesser.take("(link|phy).*(up|ok|ready|trained)")
+    is_low = bool(
+        re.search(r"(rst|reset)(n|b|l)i?$|^(i?n)(rst|reset)", "".join(_words(reset or "")))
+    )
+    lines = [
+        "# Drafted by `ibgold init`. Check each line marked as a guess, and fill in each TODO.",
+        "",
+        "[device]  # what is left out is learnt from the device",
+        "# node_guid = 0x0002C90300001234",
+        "",
+        "[dut]",
+        f"top = {_quoted(top_name)}",
+        f"sources = [{', '.join(map(_quoted, sources))}]",
+    ]
+    if includes:
+        lines.append(f"includes = [{', '.join(map(_quoted, includes))}]")
+    if defines:
+        lines.append(
+            f"defines = {{ {', '.join(f'{_key(k)} = {_quoted(v)}' for k, v in defines.items())} }}"
+        )
+    lines += [
+        _line("clock", clock, "{{ signal = {}, mhz = 125 }}"),
+        _line(
+            "reset", reset, '{{ signal = {}, active = "' + ("low" if is_low else "high") + '" }}'
+        ),
+    ]
+    if link_up:
+        lines.append(_line("link_up", link_up))
+
+    tables = []
+    for keys, inward in ((("rx", "user_in"), True), (("tx", "user_out"), False)):
+        groups = guesser.streams(inward) or [{}]
+        for key, group in zip(keys, groups, strict=False):
+            if key in ("rx", "tx") or set(_words(group["data"])) & _USER_WORDS:
+                tables.append((key, group))
+    for _, group in tables:
+        for name in group.values():
+            guesser.left.pop(name, None)
+    if ties := [name for name, port in guesser.left.items() if port.direction == "input"]:
+        lines += ["", "[dut.tie]  # the other inputs, held constant"]
+        lines += [f"{_key(n)} = {int(not _ENABLES.isdisjoint(_words(n)))}  # guess" for n in ties]
+    for key, group in sorted(tables, key=lambda table: len(table[0])):
+        lines += ["", f"[dut.{key}]"]
+        lines += [
+            _line(role, group.get(role)) for role in _ORDER if role in group or role in _REQUIRED
+        ]
+        is_axi = "tdata" in _words(group.get("data", ""))
+        lines.append(_line("first_byte", "lsb" if is_axi else "msb"))
+    return "\n".join([*lines, ""])
+
+
+def _line(key: str, value: str | None, form: str = "{}") -> str:
+    if value is None:
+        return f"# {key} = {form.format(_quoted(''))}  # TODO"
+    return f"{key} = {form.format(_quoted(value))}  # guess"

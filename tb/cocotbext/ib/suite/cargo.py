@@ -1,0 +1,139 @@
+"""Data packets for the tests, and the steps that carry them through an Active port."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from cocotbext.ib.suite.trial import LID, Trial
+from ibgold.check import conversation_rules as rules
+from ibgold.mad.attributes import (
+    Capability,
+    SLtoVLMappingTable,
+    VLArbitrationTable,
+)
+from ibgold.mad.packet import Packet
+from ibgold.mad.requests import SM_LID
+from ibgold.wire.data_packet import TRAILER_SIZE
+from ibgold.wire.headers import BTH, GRH, LRH, MANAGEMENT_VL
+
+UPDATE_GAP = 65_536 * 4  # ns
+
+
+def inbound(t: Trial, size: int = 8, grh: GRH | None = None, **fields: Any) -> Packet:
+    lrh, bth = LRH(dlid=LID, slid=SM_LID), BTH(opcode=0x04, dest_qp=0x42)
+    return Packet.build(lrh, bth, t.random.randbytes(size), grh=grh).edit(**fields)
+
+
+def outbound(t: Trial, size: int = 8, grh: GRH | None = None, **fields: Any) -> Packet:
+    return inbound(t, size, grh, dlid=SM_LID, slid=LID, **fields)
+
+
+def shapes() -> list[tuple[int, GRH | None]]:
+    """Every way that a packet can end on a bus of up to 128 bits."""
+    return list(itertools.product(range(18), (None, GRH(tclass=5, flow_label=6, hop_lmt=7))))
+
+
+def mtu(t: Trial) -> int:
+    return 128 << t.info.neighbor_mtu
+
+
+def vls(t: Trial) -> range:
+    return range(1 << t.scoreboard.operational_vls - 1)
+
+
+def need(t: Trial, *ports: str) -> None:
+    t.need(t.ports.attach != "mad", "a bare SMA sees no data")
+    for port in ports:
+        is_there = t.pins.has_link_packets if port == "link_packet" else port in t.ports.streams()
+        t.need(is_there, f"[dut] has no {port}")
+
+
+async def activate(t: Trial, *ports: str) -> None:
+    """Go Active, with the SLs dealt out among the VLs where the device can do that."""
+    need(t, *ports)
+    await t.activate()
+    if t.known.claims(Capability.SL_MAPPING):
+        await t.set(SLtoVLMappingTable(vls=tuple(sl % len(vls(t)) for sl in range(16))))
+    if cap := t.info.vl_arbitration_low_cap:
+        t.need(cap >= len(vls(t)), "its low-priority table cannot name every VL")
+        await t.set(
+            VLArbitrationTable(entries=tuple(vl << 8 | 4 for vl in vls(t))), VLArbitrationTable.LOW
+        )
+
+
+def vl_of(t: Trial, sl: int) -> int:
+    return sl % len(vls(t)) if t.known.claims(Capability.SL_MAPPING) else 0
+
+
+def send_in(t: Trial, packets: Sequence[Packet]) -> None:
+    if t.pins.has_link_packets:
+        t.send_with_credit(*(packet[:-TRAILER_SIZE] for packet in packets))
+    else:
+        t.send(*(packet.edit(vl=packet[1] >> 4 & len(vls(t)) - 1) for packet in packets))
+
+
+async def all_sent(t: Trial) -> None:
+    """Credit may come only with the periodic link packets."""
+    while left := t.port.backlog:
+        t.port.announce()
+        moved = await t.within(2 * UPDATE_GAP, lambda: t.port.backlog < left)
+        t.expect(
+            moved, rules.STALLED, f"{left} packets have waited for credit for {2 * UPDATE_GAP} ns."
+        )
+    await t.settle()
+
+
+def data_out(t: Trial) -> list[Packet]:
+    return [each for each in t.received if each[0] >> 4 != MANAGEMENT_VL]
+
+
+def same_by_sl(t: Trial, sent: Sequence[bytes], got: Sequence[bytes], where: str) -> None:
+    """Order holds within an SL. The VL is the sending port's to set."""
+
+    def by_sl(bodies: Sequence[bytes]) -> list[bytes]:
+        return sorted((body[1:] for body in bodies), key=lambda body: body[0] >> 4)
+
+    for wanted, actual in itertools.zip_longest(by_sl(sent), by_sl(got)):
+        size = len(wanted or actual) + 1
+        fate = (
+            "is missing"
+            if actual is None
+            else "was never sent"
+            if wanted is None
+            else "differs, or is missing"
+        )
+        t.expect(
+            wanted == actual,
+            rules.DATA,
+            f"At {where}, a packet of {size} bytes from LRH to pad {fate}.",
+        )
+
+
+async def carry(t: Trial, ins: Sequence[Packet] = (), outs: Sequence[Packet] = ()) -> None:
+    """Send both ways at once, and see that everything arrives as it was sent."""
+    for seen in (t.delivered, t.received):
+        seen.clear()
+    send_in(t, ins)
+    t.send_from_user(*(packet[:-TRAILER_SIZE] for packet in outs))
+    await all_sent(t)
+    watches_in = "user_out" in t.ports.streams()
+    await t.until(
+        lambda: len(t.delivered) >= len(ins) * watches_in and len(data_out(t)) >= len(outs)
+    )
+    if watches_in:
+        same_by_sl(t, [packet[:-TRAILER_SIZE] for packet in ins], t.delivered, "the user's port")
+    got = data_out(t)
+    t.expect(
+        len(got) == len(outs) or t.user_source.idle,
+        rules.STALLED,
+        "The device has credit, and has stopped sending.",
+    )
+    same_by_sl(t, [p[:-TRAILER_SIZE] for p in outs], [p[:-TRAILER_SIZE] for p in got], "the cable")
+    for packet in got if t.known.claims(Capability.SL_MAPPING) else ():
+        vl, sl = packet[0] >> 4, packet[1] >> 4
+        t.expect(
+            vl == vl_of(t, sl),
+            rules.DATA_VL,
+            f"SL{sl} left on VL{vl}, not VL{vl_of(t, sl)}.",
+            packet,
+        )

@@ -1,0 +1,240 @@
+"""Stage `configure`: the other attributes, Set, LID routing, status codes, Init to Active."""
+
+import itertools
+import random
+from collections.abc import Iterator
+from typing import Any
+
+from cocotbext.ib.suite.trial import LID, Trial, test
+from ibgold.check import conversation_rules as rules
+from ibgold.check.read_back import READ_ONLY, writable
+from ibgold.check.replies import entries_in
+from ibgold.host.host import Host
+from ibgold.host.sweep import BringUpError
+from ibgold.mad.attributes import (
+    Attribute,
+    Capability,
+    GUIDInfo,
+    LedInfo,
+    NodeDescription,
+    NodeInfo,
+    PhysicalState,
+    PKeyTable,
+    PortInfo,
+    PortState,
+    SLtoVLMappingTable,
+    VLArbitrationTable,
+)
+from ibgold.mad.requests import SM_LID, subn_get, subn_set
+
+configure = test("configure")
+
+
+def valid_fields(port: PortInfo, chance: random.Random) -> dict[str, Any]:
+    """A value that every port must take, for each field but the keys."""
+    lmc = chance.randrange(8)
+    values = {name: chance.getrandbits(PortInfo.FIELDS[name].width) for name in writable(port)} | {
+        "lid": chance.randrange(1, 0xC000 >> 7) << 7 | chance.randrange(128) >> lmc << lmc,
+        "lmc": lmc,
+        "master_sm_lid": chance.randrange(1, 0xC000),
+        "neighbor_mtu": chance.randint(1, max(port.mtu_cap, 1)),
+        "operational_vls": chance.randint(0, port.vl_cap),
+        "link_width_enabled": chance.choice([0, 255, port.link_width_active]),
+        "link_speed_enabled": chance.choice([0, 15, port.link_speed_active]),
+        "link_down_default_state": chance.choice([0, PhysicalState.POLLING]),
+    }
+    return {name: value for name, value in values.items() if not name.startswith("m_key")}
+
+
+def invalid_fields(port: PortInfo) -> Iterator[dict[str, int]]:
+    yield from ({name: lid} for name in ("lid", "master_sm_lid") for lid in (0, 0xC000))
+    yield from ({"neighbor_mtu": mtu} for mtu in (0, port.mtu_cap + 1))
+    yield {"operational_vls": port.vl_cap + 1}
+    yield {"link_width_enabled": 0x40}
+    yield {"link_down_default_state": 3}
+    yield {"port_physical_state": PhysicalState.LINK_UP}
+
+
+def random_table(kind: type[Attribute], port: PortInfo, chance: random.Random) -> Attribute:
+    vls = range(min(1 << max(port.operational_vls, 1) - 1, 15))
+    if kind is SLtoVLMappingTable:
+        return SLtoVLMappingTable(vls=tuple(chance.choices([*vls, 15], k=16)))
+    if kind is VLArbitrationTable:
+        entries = (chance.choice(vls) << 8 | chance.randrange(256) for _ in range(32))
+        return VLArbitrationTable(entries=tuple(entries))
+    return kind.unpack(chance.randbytes(kind.SIZE))
+
+
+async def holds_each_block(t: Trial, kind: type[Attribute], modifiers: list[int]) -> None:
+    """Every block is written before any is read, which shows two that share their storage."""
+    for _ in range(2):
+        for modifier in modifiers:
+            await t.offer(subn_set(random_table(kind, t.info, t.random), modifier))
+        for modifier in modifiers:
+            await t.offer(subn_get(kind, modifier))
+
+
+def blocks_of(t: Trial, kind: type[Attribute]) -> list[int]:
+    """Those that exist, and the first that does not."""
+    held = itertools.takewhile(lambda block: entries_in(kind.ID, block, t.known), itertools.count())
+    return list(range(len(list(held)) + 1))
+
+
+@configure
+async def port_starts_in_init(t: Trial) -> None:
+    await t.learn()
+    await t.get(PortInfo, (t.known.node or NodeInfo()).local_port_num)
+
+
+@configure
+async def opensm_brings_the_port_to_active(t: Trial) -> None:
+    try:
+        await t.bring_up(Host(lid=LID))
+    except BringUpError as error:
+        t.expect(False, rules.PORT_STATE, f"Bring-up stopped: {error}.")
+    await t.get(PortInfo)
+
+
+@configure
+async def identity_outlives_sets_and_a_reset(t: Trial) -> None:
+    for _ in range(2):
+        for kind in (NodeInfo, NodeDescription):
+            await t.get(kind)
+            await t.offer(subn_set(kind.unpack(b"\x33" * kind.SIZE)))
+            await t.get(kind)
+        await t.begin()
+
+
+@configure
+async def port_info_reads_back(t: Trial) -> None:
+    await t.learn()
+    for _ in range(6):
+        await t.set_port(**valid_fields(t.info, t.random))
+        await t.get(PortInfo)
+
+
+@configure
+async def read_only_fields_are_ignored(t: Trial) -> None:
+    port = await t.learn()
+    names = (*READ_ONLY, "capability_mask")
+    await t.set_port(**{n: getattr(port, n) ^ (1 << PortInfo.FIELDS[n].width) - 1 for n in names})
+    await t.get(PortInfo)
+
+
+@configure
+async def a_bad_field_is_refused(t: Trial) -> None:
+    await t.learn()
+    await t.set_port()
+    for bad in invalid_fields(t.info):
+        before = t.wanted()
+        await t.try_port(gid_prefix=t.random.getrandbits(64), **bad)
+        await t.set(before)
+
+
+@configure
+async def every_change_of_state(t: Trial) -> None:
+    await t.learn()
+    states = range(PortState.INIT, PortState.ACTIVE + 1)
+    for start, wanted in itertools.product(states, (*reversed(states), PortState.DOWN)):
+        if t.info.port_state > start:
+            await t.begin()
+            await t.learn()
+        for step in range(t.info.port_state + 1, start + 1):
+            await t.set_port(port_state=step)
+        await t.try_port(port_state=wanted)
+
+
+@configure
+async def a_bad_field_does_not_block_a_retrain(t: Trial) -> None:
+    await t.learn()
+    await t.set_port(port_state=PortState.ARMED)
+    await t.try_port(lid=0, port_physical_state=PhysicalState.POLLING)
+
+
+@configure
+async def smps_arrive_by_lid(t: Trial) -> None:
+    await t.learn()
+    await t.set_port()
+    await t.ask(subn_get(PortInfo, to_lid=LID), slid=0x1234)
+    await t.ask(subn_set(t.wanted(gid_prefix=7), to_lid=LID))
+    # A route that starts as a directed one, and whose last part goes by LID.
+    await t.ask(subn_get(NodeInfo), hop_pointer=2, dr_dlid=LID, dlid=LID, slid=SM_LID)
+
+
+@configure
+async def only_the_ports_own_lids_are_heard(t: Trial) -> None:
+    t.need(t.ports.attach != "mad", "a bare SMA sees no LRH")
+    await t.learn()
+    for lmc in (0, 3):
+        await t.set_port(lmc=lmc)
+        for dlid in (LID, LID + (1 << lmc) - 1):
+            await t.ask(subn_get(NodeInfo, to_lid=dlid))
+        others = LID - 1, LID + (1 << lmc), LID | 0x4000, 0xC000, 0xFFFF
+        await t.drops(*(t.stamped(subn_get(NodeInfo, to_lid=dlid)) for dlid in others))
+
+
+@configure
+async def what_is_not_served_is_refused(t: Trial) -> None:
+    await t.learn()
+    ports = (t.known.node or NodeInfo()).num_ports
+    for attribute_id in (0x0012, 0x00FF, 0x0111, 0x8015):
+        await t.offer(subn_get(NodeInfo), attribute_id=attribute_id)
+    for fields in ({"class_version": 2}, {"method": 0x10}, {"method": 0x41}):
+        await t.offer(subn_get(NodeInfo), **fields)
+    for modifier in (ports + 1, 0x101):
+        await t.offer(subn_get(PortInfo, modifier))
+        await t.offer(subn_set(t.wanted(gid_prefix=9), modifier))
+    await t.get(PortInfo)
+
+
+@configure
+async def p_key_table_reads_back(t: Trial) -> None:
+    await t.learn()
+    await holds_each_block(t, PKeyTable, blocks_of(t, PKeyTable))
+
+
+@configure
+async def guid_info_reads_back(t: Trial) -> None:
+    t.need((await t.learn()).guid_cap, "GUIDCap is 0")
+    await t.get(GUIDInfo)
+    await holds_each_block(t, GUIDInfo, blocks_of(t, GUIDInfo))
+
+
+@configure
+async def sl_to_vl_table_reads_back(t: Trial) -> None:
+    await t.learn()
+    t.need(t.known.claims(Capability.SL_MAPPING), "CapabilityMask does not claim SL mapping")
+    await holds_each_block(t, SLtoVLMappingTable, [0])
+
+
+@configure
+async def arbitration_tables_read_back(t: Trial) -> None:
+    port = await t.learn()
+    t.need(
+        port.vl_arbitration_low_cap or port.vl_arbitration_high_cap, "it has no arbitration table"
+    )
+    await holds_each_block(t, VLArbitrationTable, [block << 16 | 1 for block in range(1, 5)])
+
+
+@configure
+async def led_info_reads_back(t: Trial) -> None:
+    await t.learn()
+    t.need(t.known.claims(Capability.LED_INFO), "CapabilityMask does not claim LedInfo")
+    for lit in (1, 0):
+        await t.set(LedInfo(led_mask=lit))
+        await t.get(LedInfo)
+
+
+@configure
+async def a_brief_retrain_keeps_the_port_active(t: Trial) -> None:
+    t.need(t.ports.link_up, "[dut] names no link_up")
+    t.need(t.ports.time_scale.training <= 1000, "ActDefer is too short, as scaled")
+    await t.activate()
+    t.port_paused = True
+    await t.settle()
+    t.pins.set_link(False)
+    await t.wait(20)
+    t.pins.set_link(True)
+    t.port_paused = False
+    await t.wait(64)
+    await t.get(PortInfo)

@@ -1,0 +1,117 @@
+"""Functional coverage: the situations that a device was seen in, gathered from the cable."""
+
+from collections import Counter
+
+from cocotbext.ib.shape import Frame
+from ibgold.check.demands import Demand
+from ibgold.check.known import Known
+from ibgold.mad.attributes import PortInfo, PortState
+from ibgold.mad.datagram import DirectedSMP, Method
+from ibgold.mad.notice import Notice
+from ibgold.mad.packet import Packet
+from ibgold.wire.headers import MANAGEMENT_VL
+from ibgold.wire.link_packet import CREDIT_MODULUS, blocks
+
+_SETTABLE = (
+    "PortInfo",
+    "P_KeyTable",
+    "GUIDInfo",
+    "SLtoVLMappingTable",
+    "VLArbitrationTable",
+    "LedInfo",
+)
+_SHAPES = [f"{words} words, {grh}" for words in ("even", "odd") for grh in ("GRH", "no GRH")]
+_DATA = [*_SHAPES, "padded", "VL0", "another VL", "credits wrapped"]
+_STATES = ("Init", "Armed", "Active")
+BINS = {
+    "dropped": [
+        *("bad_end", "vcrc", "icrc", "lver", "length", "dlid", "vl", "vl15_lnh"),
+        *("not_smp", "route", "method", "m_key", "p_key", "q_key"),
+    ],
+    "route": ["0 hops", "1 hop", "2 to 62 hops", "63 hops", "ends by LID", "by LID"],
+    "request": [
+        *(f"Get({name})" for name in ("NodeInfo", "NodeDescription", *_SETTABLE)),
+        *(f"Set({name})" for name in _SETTABLE),
+        "TrapRepress(Notice)",
+        *(
+            f"Perf Get({name})"
+            for name in ("ClassPortInfo", "PortCounters", "PortCountersExtended")
+        ),
+        *(f"Perf Set({name})" for name in ("PortCounters", "PortCountersExtended")),
+    ],
+    "status": ["0x0000", "0x0004", "0x0008", "0x000C", "0x001C"],
+    "state asked for": [f"{now} to {new}" for now in _STATES for new in ("Down", *_STATES)],
+    "M_Key": [
+        f"{method} at level {level}, {key} key"
+        for level in range(4)
+        for method in ("Get", "Set")
+        for key in ("right", "wrong")
+    ],
+    "trap": ["256", "257"],
+    "data in": _DATA,
+    "data out": _DATA,
+}
+
+
+class Coverage:
+    def __init__(self) -> None:
+        self.hits: Counter[str] = Counter()  # by "group/bin"
+        self._blocks: Counter[tuple[str, int]] = Counter()
+
+    def restart(self) -> None:
+        self._blocks.clear()
+
+    def to_device(self, frame: Frame, demand: Demand, known: Known) -> None:
+        if frame.link_packet:
+            return
+        packet = frame.data if isinstance(frame.data, Packet) else Packet(frame.data)
+        smp = packet.smp
+        if demand.drop:
+            self._hit("dropped", demand.drop.name.lower())
+        if smp and (key := known.sure("m_key")) and smp.method in (Method.GET, Method.SET):
+            method, is_right = Method(smp.method).name.title(), smp.m_key == key
+            level = known.sure("m_key_protect_bits")
+            self._hit("M_Key", f"{method} at level {level}, {'right' if is_right else 'wrong'} key")
+        if demand.drop:
+            return
+        if packet.mad:
+            self._hit("request", str(packet))
+        if not smp:
+            self._data("data in", packet)
+            return
+        self._hit("route", _route(smp) if isinstance(smp, DirectedSMP) else "by LID")
+        if (smp.method, smp.attribute_id) == (Method.SET, PortInfo.ID):
+            states = known.sure("port_state"), packet.attribute(PortInfo).port_state
+            if all(state and state <= PortState.ACTIVE for state in states):
+                self._hit(
+                    "state asked for",
+                    " to ".join(PortState(each or 0).name.title() for each in states),
+                )
+
+    def from_device(self, frame: Frame) -> None:
+        if not isinstance(packet := frame.data, Packet):
+            return
+        if not (smp := packet.smp):
+            self._data("data out", packet)
+        elif smp.method == Method.TRAP:
+            self._hit("trap", str(packet.attribute(Notice).trap_number))
+        else:
+            self._hit("status", f"0x{smp.status:04X}")
+
+    def _data(self, group: str, packet: Packet) -> None:
+        if packet.lrh and packet.bth and (vl := packet.lrh.vl) != MANAGEMENT_VL:
+            self._hit(group, _SHAPES[packet.lrh.pkt_len % 2 * 2 + (not packet.grh)])
+            self._hit(group, "another VL" if vl else "VL0")
+            self._hit(group, "padded" * bool(packet.bth.pad_cnt))
+            self._blocks[group, vl] += blocks(len(packet))
+            self._hit(group, "credits wrapped" * (self._blocks[group, vl] > CREDIT_MODULUS))
+
+    def _hit(self, group: str, name: str) -> None:
+        if name in BINS[group]:
+            self.hits[f"{group}/{name}"] += 1
+
+
+def _route(smp: DirectedSMP) -> str:
+    if smp.hop_pointer > smp.hop_count:
+        return "ends by LID"
+    return {0: "0 hops", 1: "1 hop", 63: "63 hops"}.get(smp.hop_count, "2 to 62 hops")

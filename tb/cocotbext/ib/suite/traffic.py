@@ -1,0 +1,294 @@
+"""Stage `traffic`: credits, data VLs, counters, and replies under load."""
+
+import itertools
+from typing import TypeVar
+
+from cocotbext.ib.shape import Frame
+from cocotbext.ib.stream import now
+from cocotbext.ib.suite import faults
+from cocotbext.ib.suite.cargo import (
+    UPDATE_GAP,
+    activate,
+    all_sent,
+    carry,
+    data_out,
+    inbound,
+    mtu,
+    need,
+    outbound,
+    same_by_sl,
+    send_in,
+    shapes,
+    vls,
+)
+from cocotbext.ib.suite.trial import LID, Trial, test
+from ibgold.check import conversation_rules as rules
+from ibgold.mad.attributes import (
+    Capability,
+    NodeInfo,
+    PortState,
+    VLArbitrationTable,
+)
+from ibgold.mad.counters import EXTENDED_COUNTERS, ClassPortInfo, PortCounters, PortCountersExtended
+from ibgold.mad.packet import Packet
+from ibgold.mad.requests import perf_clear, perf_get, subn_get
+from ibgold.wire.data_packet import TRAILER_SIZE
+from ibgold.wire.link_packet import CREDIT_MODULUS, LinkPacket, Op, blocks
+
+C = TypeVar("C", PortCounters, PortCountersExtended)
+
+traffic = test("traffic")
+
+
+async def counters(t: Trial, kind: type[C]) -> C:
+    t.scoreboard.conversation.has_pma = True
+    return (await t.ask(perf_get(kind, to_lid=LID))).attribute(kind)
+
+
+def expect_counts(t: Trial, counts: PortCounters | PortCountersExtended, **allowed: range) -> None:
+    for name, values in allowed.items():
+        value, label = getattr(counts, name), counts.FIELDS[name].label
+        words = str(values[0]) + f" to {values[-1]}" * (len(values) > 1)
+        t.expect(value in values, rules.COUNTER, f"{label} is {value}, and should be {words}.")
+
+
+@traffic
+async def every_vl_is_updated_in_time(t: Trial) -> None:
+    await activate(t, "link_packet")
+    start = now()
+    if "user_in" in t.ports.streams():  # one VL is kept busy, and the others idle
+        t.send_from_user(*(outbound(t, mtu(t))[:-TRAILER_SIZE] for _ in range(8)))
+    await t.within(UPDATE_GAP + 20_000)
+    for vl in vls(t):
+        times = [start, *(at for at, each in t.updates if each.vl == vl and at > start), now()]
+        gap = max(later - earlier for earlier, later in itertools.pairwise(times))
+        t.expect(gap <= UPDATE_GAP, rules.UPDATE, f"VL{vl} had no link packet for {gap} ns.")
+
+
+@traffic
+async def link_packets_start_from_zero(t: Trial) -> None:
+    need(t, "link_packet")
+    await t.learn()
+    t.expect(
+        await t.within(UPDATE_GAP, lambda: t.updates), rules.UPDATE, "No link packet came in Init."
+    )
+    for _, each in t.updates:
+        is_fresh = (each.op, each.fctbs) == (Op.INIT, 0) and each.fccl <= CREDIT_MODULUS // 2
+        t.expect(
+            is_fresh,
+            rules.CREDIT_COUNT,
+            f"In Init it sent Op {each.op}, FCTBS {each.fctbs} and FCCL {each.fccl}.",
+        )
+
+
+@traffic
+async def data_of_every_length_comes_in(t: Trial) -> None:
+    await activate(t, "user_out")
+    await carry(
+        t, ins=[inbound(t, *shape, sl=shape[0] % 16) for shape in [*shapes(), (mtu(t), None)]]
+    )
+
+
+@traffic
+async def data_of_every_length_goes_out(t: Trial) -> None:
+    await activate(t, "user_in")
+    await carry(
+        t, outs=[outbound(t, *shape, sl=shape[0] % 16) for shape in [*shapes(), (mtu(t), None)]]
+    )
+
+
+@traffic
+async def bad_data_never_reaches_the_user(t: Trial) -> None:
+    need(t, "user_out")
+    await t.learn()
+    await t.set_port()
+    spoilers = [faults.edited(dlid=LID + 1), faults.edited(vl=14), faults.edited(p_key=0x8BAD)]
+    if t.ports.attach == "link":
+        spoilers += [
+            faults.flipped(-1),
+            faults.flipped(24, new_vcrc=True),
+            faults.edited(pkt_len=9),
+        ]
+    for state, faulty in ((PortState.INIT, [bytes]), (PortState.ACTIVE, spoilers)):
+        if state == PortState.ACTIVE:
+            await t.activate()
+        for spoil in faulty:
+            t.send(spoil(inbound(t)))
+            await t.settle()
+            rule, drop = t.last_demand.if_answered, t.last_demand.drop
+            if rule and drop:
+                t.expect(not t.delivered, rule, f"The user got a packet in which {drop.value}.")
+            t.delivered.clear()
+    await carry(t, ins=[inbound(t)])
+
+
+@traffic
+async def credits_wrap_in_both_directions(t: Trial) -> None:
+    await activate(t, "link_packet")
+    count = CREDIT_MODULUS // blocks(mtu(t)) + 8
+    outs = [outbound(t, mtu(t)) for _ in range(count)] if "user_in" in t.ports.streams() else []
+    await carry(t, [inbound(t, mtu(t)) for _ in range(count)], outs)
+
+
+@traffic
+async def the_credit_offered_can_all_be_used(t: Trial) -> None:
+    await activate(t, "link_packet", "user_out")
+    t.need("ready" in t.user_sink.shape.names, "user_out has no ready")
+    await t.within(UPDATE_GAP, lambda: any(each.op == Op.NORMAL for _, each in t.updates))
+    window = max(each.fccl for _, each in t.updates if each.vl == 0)
+    packets = [inbound(t, 228) for _ in range(min(window, CREDIT_MODULUS // 2) // 4 + 8)]
+    t.user_sink.hinder(1)
+    send_in(t, packets)
+    await t.settle()
+    t.user_sink.hinder(0)
+    await all_sent(t)
+    await t.until(lambda: len(t.delivered) >= len(packets))
+    same_by_sl(t, [packet[:-TRAILER_SIZE] for packet in packets], t.delivered, "the user's port")
+
+
+@traffic
+async def credit_for_lost_packets_comes_back(t: Trial) -> None:
+    await activate(t, "link_packet")
+    t.need(t.ports.attach == "link", "the device is above the CRC check")
+    t.damage_in = lambda frame: (
+        frame if frame.link_packet else Frame(faults.flipped(30)(Packet(frame.data)))
+    )
+    await t.within(UPDATE_GAP, lambda: any(each.op == Op.NORMAL for _, each in t.updates))
+    window = min(max(each.fccl for _, each in t.updates), CREDIT_MODULUS // 2)
+    send_in(t, [inbound(t, mtu(t)) for _ in range(window // blocks(mtu(t)) + 2)])
+    await all_sent(t)
+
+
+@traffic
+async def a_packet_waits_for_its_last_block_of_credit(t: Trial) -> None:
+    need(t, "link_packet")
+    t.port.ration()
+    await activate(t)
+    if "user_in" in t.ports.streams():
+        t.send_from_user(outbound(t, 256)[:-TRAILER_SIZE])
+    else:
+        t.send(t.stamped(perf_get(ClassPortInfo, to_lid=LID)))
+    t.port.grant(0, 4)
+    await t.wait(600)
+    if t.ports.attach == "link":
+        generous = LinkPacket.build(fccl=100)
+        t.send(
+            LinkPacket(generous[:-1] + bytes([generous[-1] ^ 1])), LinkPacket.build(op=2, fccl=100)
+        )
+    await t.wait(1000)
+    await t.get(NodeInfo)  # a stalled VL must not hold up an SMP
+    t.port.grant(0, 1)
+    t.expect(
+        await t.until(lambda: data_out(t)),
+        rules.STALLED,
+        "The device has credit, and does not send.",
+    )
+
+
+@traffic
+async def the_high_table_goes_first_and_weight_0_never(t: Trial) -> None:
+    need(t, "link_packet", "user_in")
+    t.port.ration()
+    await activate(t)
+    can_choose = (
+        len(vls(t)) > 1 and t.info.vl_arbitration_high_cap and t.known.claims(Capability.SL_MAPPING)
+    )
+    t.need(
+        can_choose and "ready" in t.sink.shape.names,
+        "it needs two VLs, both tables, and a ready on tx",
+    )
+    await t.set_port(vl_high_limit=255)
+    await t.set(VLArbitrationTable(entries=(1 << 8 | 200,)), VLArbitrationTable.HIGH)
+    await t.set(VLArbitrationTable(entries=(0,)), VLArbitrationTable.LOW)
+    t.port.grant(0, 1)
+    t.send_from_user(*(outbound(t, sl=sl)[:-TRAILER_SIZE] for sl in (0, 1, 1, 1)))
+    await t.wait(1000)
+    t.expect(not data_out(t), rules.DATA_VL, "VL0 has weight 0, and was served.")
+    t.port.grant(1, 3)
+    await t.until(lambda: len(data_out(t)) == 3)
+
+    # A stalled reply holds the cable while both VLs get their credit.
+    await t.set(VLArbitrationTable(entries=(200,)), VLArbitrationTable.LOW)
+    await t.until(lambda: len(data_out(t)) == 4)
+    t.received.clear()
+    t.send_from_user(*(outbound(t, sl=sl)[:-TRAILER_SIZE] for sl in (0, 0, 0, 0, 1, 1)))
+    t.sink.hinder(1)
+    t.send(t.stamped(subn_get(NodeInfo)))
+    await t.wait(600)
+    t.port.grant(1, 2)
+    t.port.grant(0, 4)
+    await t.wait(600)
+    t.sink.hinder(0)
+    await t.until(lambda: len(data_out(t)) == 6)
+    order = [each[0] >> 4 for each in data_out(t)]
+    t.expect(
+        order[-2:] == [0, 0], rules.DATA_VL, f"VL1 is of high priority, and the order was {order}."
+    )
+
+
+@traffic
+async def an_smp_is_answered_in_time_under_load(t: Trial) -> None:
+    await activate(t)
+    count = 8 * 4096 // mtu(t)
+    send_in(t, [inbound(t, mtu(t)) for _ in range(count * t.pins.has_link_packets)])
+    if "user_in" in t.ports.streams():
+        t.send_from_user(*(outbound(t, mtu(t))[:-TRAILER_SIZE] for _ in range(count)))
+    for _ in range(4):
+        await t.wait(300)
+        t.received.clear()
+        t.send(t.stamped(subn_get(NodeInfo)))
+        await t.until(lambda: len(t.received) > len(data_out(t)))
+    await all_sent(t)
+
+
+@traffic
+async def errors_are_counted_and_cleared(t: Trial) -> None:
+    await activate(t)
+    t.need(t.ports.attach == "link", "the device is above the checks that count errors")
+    await counters(t, PortCounters)
+    await t.ask(perf_clear(PortCounters, to_lid=LID))
+    spoilers = [
+        *faults.BAD_VCRC[:1],
+        *faults.BAD_ICRC[:1],
+        *faults.BAD_LENGTH[:1],
+        *faults.BAD_VERSION[:1],
+    ]
+    await t.drops(*(spoil(t.stamped(subn_get(NodeInfo))) for spoil in spoilers))
+    bad_ends = 2 * bool(t.ports.rx.bad)
+    await t.drops(*[inbound(t)] * bad_ends, bad=True)
+    remote = range(bad_ends, bad_ends + 1)
+    expect_counts(
+        t,
+        await counters(t, PortCounters),
+        rcv_errors=range(4, 5),
+        rcv_remote_physical_errors=remote,
+    )
+    await t.ask(perf_clear(PortCounters, to_lid=LID, counter_select=1 << 3))
+    expect_counts(
+        t, await counters(t, PortCounters), rcv_errors=range(1), rcv_remote_physical_errors=remote
+    )
+
+
+@traffic
+async def packets_and_words_are_counted(t: Trial) -> None:
+    await activate(t)
+    t.scoreboard.conversation.has_pma = True
+    info = (await t.ask(perf_get(ClassPortInfo, to_lid=LID))).attribute(ClassPortInfo)
+    for kind in (PortCounters, PortCountersExtended)[
+        : 1 + bool(info.capability_mask & EXTENDED_COUNTERS)
+    ]:
+        await t.ask(perf_clear(kind, to_lid=LID))
+        await carry(t, ins=[inbound(t, 200) for _ in range(20)])
+        for _ in range(5):
+            await t.get(NodeInfo)
+        counts = (await t.ask(perf_get(kind, to_lid=LID))).attribute(kind)
+        # The query, the Set and their replies may or may not be in the counts.
+        words = 20 * 56 + 5 * 72
+        expect_counts(
+            t,
+            counts,  # type: ignore[arg-type]
+            rcv_pkts=range(25, 28),
+            rcv_data=range(words, words + 2 * 72 + 1),
+            xmit_pkts=range(5, 8),
+            xmit_data=range(5 * 72, 7 * 72 + 1),
+        )

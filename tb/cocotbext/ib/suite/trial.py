@@ -1,0 +1,214 @@
+"""What a test of the suite works with: the link partner, and the steps that many tests share."""
+
+import random
+from collections import deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from cocotbext.ib.partner import LinkPartner
+from cocotbext.ib.scoreboard import Scoreboard
+from cocotbext.ib.shape import Frame
+from cocotbext.ib.suite.coverage import Coverage
+from ibgold.check import conversation_rules as rules
+from ibgold.check.demands import FREE
+from ibgold.check.finding import Record, finding
+from ibgold.check.known import Known
+from ibgold.check.rule import Rule
+from ibgold.mad.attributes import (
+    P_KEYS_PER_BLOCK,
+    Attribute,
+    NodeInfo,
+    PKeyTable,
+    PortInfo,
+    PortState,
+)
+from ibgold.mad.datagram import Status, show_status
+from ibgold.mad.packet import Packet
+from ibgold.mad.requests import SM_LID, subn_get, subn_set
+from ibgold.wire.link_packet import FlowControl, LinkPacket
+
+A = TypeVar("A", bound=Attribute)
+Body = Callable[["Trial"], Awaitable[None]]
+
+STAGES = ("discover", "configure", "protect", "traffic")
+LID = 0x48
+KEY = 0x0123_4567_89AB_CDEF
+_TRANSCRIPT_SIZE = 48
+
+
+@dataclass(frozen=True)
+class Test:
+    name: str
+    stage: str
+    body: Body
+
+
+TESTS: dict[str, Test] = {}
+
+
+def test(stage: str) -> Callable[[Body], Body]:
+    def register(body: Body) -> Body:
+        TESTS[body.__name__] = Test(body.__name__, stage, body)
+        return body
+
+    return register
+
+
+class NotRun(Exception):  # noqa: N818 - a result, not an error
+    """The device's ports, capabilities or timers rule this test out. The message says how."""
+
+
+class Trial(LinkPartner):
+    """The scoreboard judges every packet, so a test mostly says what to send."""
+
+    scoreboard: Scoreboard
+
+    def __init__(self, dut: Any) -> None:
+        super().__init__(dut)
+        self.pins, self.ports = self._pins, self.config.dut
+        self.coverage, self.random = Coverage(), random.Random()
+        self.seed, self.steps = 0, list[int]()  # of a random sequence
+        self.step = ""  # the last request sent
+        self.transcript: deque[tuple[int, bool, Frame]] = deque(maxlen=_TRANSCRIPT_SIZE)
+        self.updates: list[tuple[int, FlowControl]] = []  # the device's link packets, and when
+        self.last_demand = FREE
+        self.has_answered = False  # with anything that looks like an SMP, since the run began
+        self._tid = 0x1000
+
+    @property
+    def known(self) -> Known:
+        return self.scoreboard.conversation.known
+
+    @property
+    def info(self) -> PortInfo:
+        """As the device last showed it."""
+        return self.known.port or PortInfo()
+
+    async def begin(self) -> None:
+        """Put everything as it was before the first test."""
+        for stream in (*self.pins.sources, *self.pins.sinks):
+            stream.hinder(0)
+        self.sink.has_stalled = False
+        if self.ports.link_up:
+            self.pins.set_link(True)
+        self.damage_in, self.port_paused, self.step = lambda frame: frame, False, "reset"
+        self.scoreboard.conversation.has_pma = False
+        self.coverage.restart()
+        await self.reset()
+        for seen in (
+            self.received,
+            self.delivered,
+            self.host_delivered,
+            self.updates,
+            self.transcript,
+        ):
+            seen.clear()
+        await self.wait(64)
+
+    def need(self, condition: object, reason: str) -> None:
+        if not condition:
+            raise NotRun(reason)
+
+    def expect(
+        self, condition: object, rule: Rule, message: str, about: bytes | None = None
+    ) -> None:
+        """`about` is the packet to blame; by default, the last on the cable."""
+        if not condition:
+            frames = [each for each in self.transcript if about in (None, each[2].data)]
+            number, _, frame = frames[-1] if frames else (0, False, Frame(about or b""))
+            record = Record(frame.data, number=number, link_packet=frame.link_packet)
+            self.scoreboard.judge([(record, finding(rule, message))])
+
+    def stamped(self, packet: Packet, **fields: Any) -> Packet:
+        """With a TID of its own and the right M_Key, unless `fields` say otherwise."""
+        self._tid += 1
+        key = {"m_key": max(self.known.possible["m_key"])} if packet.smp else {}
+        return packet.edit(**{"tid": self._tid, **key, **fields})
+
+    async def offer(self, packet: Packet, **fields: Any) -> Packet | None:
+        """Send a request that the scoreboard alone will judge."""
+        return await self.request(self.stamped(packet, **fields))
+
+    async def ask(self, packet: Packet, **fields: Any) -> Packet:
+        """Send a request without whose success the test cannot go on."""
+        packet = self.stamped(packet, **fields)
+        reply = await self.request(packet)
+        self.expect(reply, rules.NO_REPLY, f"No reply came to {packet}.", packet)
+        status = reply.mad.status if reply and reply.mad else 0
+        self.expect(
+            status == Status.OK, rules.STATUS, f"{reply} has status {show_status(status)}.", reply
+        )
+        return reply or packet
+
+    async def get(self, kind: type[A], modifier: int = 0) -> A:
+        return (await self.ask(subn_get(kind, modifier))).attribute(kind)
+
+    async def set(self, attribute: Attribute, modifier: int = 0) -> None:
+        await self.ask(subn_set(attribute, modifier))
+
+    async def drops(self, *packets: bytes, bad: bool = False) -> None:
+        """After each packet that must be dropped, the device must still answer."""
+        for packet in packets:
+            self.send(packet, bad=bad)
+            await self.get(NodeInfo)
+
+    async def learn(self) -> PortInfo:
+        await self.get(NodeInfo)
+        return await self.get(PortInfo)
+
+    def wanted(self, **fields: Any) -> PortInfo:
+        """The data of a Set(PortInfo) that changes only these fields, and gives a LID."""
+        port = self.info
+        port = port.replace(port_state=0, port_physical_state=0, lid=port.lid or LID)
+        return port.replace(**{"master_sm_lid": port.master_sm_lid or SM_LID} | fields)
+
+    async def set_port(self, **fields: Any) -> None:
+        await self.shake_hands(await self.ask(subn_set(self.wanted(**fields))))
+
+    async def try_port(self, **fields: Any) -> None:
+        """A Set that may be refused, or take the link down; then see how the port stands."""
+        await self.offer(subn_set(self.wanted(**fields)))
+        for _ in range(4):
+            reply = await self.offer(subn_get(PortInfo))
+            if reply and reply.attribute(PortInfo).port_state != PortState.DOWN:
+                await self.shake_hands(reply)
+                return
+        self.expect(self.known.is_returning or reply, rules.NO_REPLY, "Get(PortInfo) got no reply.")
+        raise NotRun("the port went Down, and nothing on its ports can retrain it")
+
+    async def activate(self, **fields: Any) -> None:
+        """Go Active with the default partition, in the fewest steps."""
+        await self.learn()
+        await self.set_p_keys(0xFFFF)
+        await self.set_port(**{"subnet_timeout": 31} | fields)
+        await self.set_port(port_state=PortState.ARMED)
+        await self.set_port(port_state=PortState.ACTIVE)
+
+    async def set_p_keys(self, *p_keys: int) -> None:
+        cap = (self.known.node or NodeInfo()).partition_cap
+        for block, first in enumerate(range(0, cap, P_KEYS_PER_BLOCK)):
+            await self.set(PKeyTable(p_keys=p_keys[first : first + P_KEYS_PER_BLOCK]), block)
+
+    def _to_device(self, frame: Frame) -> None:
+        self.transcript.append((self.scoreboard.packets + 1, False, frame))
+        self._moved(frame)
+        demand = self.scoreboard.to_device(frame.data, bad=frame.bad)
+        if not frame.link_packet:
+            self.last_demand = demand
+        if isinstance(frame.data, Packet) and demand.if_silent:
+            self.step = str(frame.data)
+        self.coverage.to_device(frame, demand, self.known)
+        self._pump()
+
+    def _from_device(self, frame: Frame) -> None:
+        if self._failure:
+            self.scoreboard.packets += 1  # it is in the pcap, but the transcript ends at the fault
+            return
+        self.transcript.append((self.scoreboard.packets + 1, True, frame))
+        if isinstance(frame.data, LinkPacket) and frame.data.fields:
+            self.updates.append((frame.time, frame.data.fields))
+        self.has_answered |= frame.data[:2] == b"\xf0\x02"
+        super()._from_device(frame)
+        if not self._failure:
+            self.coverage.from_device(frame)

@@ -1,0 +1,145 @@
+"""The cocotb test that `ibgold verify` runs: it plays its share of the suite."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cocotb
+
+from cocotbext.ib.scoreboard import Mismatch
+from cocotbext.ib.shape import StreamError
+from cocotbext.ib.stream import now
+from cocotbext.ib.suite.plan import JOB_VARIABLE, REPLAY, RESULTS_FILE, is_random, stage_of
+from cocotbext.ib.suite.trial import TESTS, Body, NotRun, Trial
+from ibgold.check import conversation_rules as rules
+from ibgold.check.conversation import Found
+from ibgold.check.finding import Record, finding
+from ibgold.mad.attributes import NodeInfo
+from ibgold.mad.packet import Packet
+from ibgold.mad.requests import subn_get
+from ibgold.report.results import Crossing, Result, Sighting
+
+_PATIENCE = 4000  # clocks, for each guess at a port map
+_MOST_ATTEMPTS = 40  # at shrinking one sequence
+
+
+@cocotb.test()
+async def suite(dut: Any) -> None:
+    job = json.loads(Path(os.environ[JOB_VARIABLE]).read_text())
+    t = await Trial(dut).__aenter__()
+    stopped = ""  # why the rest are not run
+    for name, seed in job["tests"]:
+        if stopped:
+            result = Result(name, stage_of(name), seed, "not-run", stopped)
+        else:
+            body = _replay(job["replay"]) if name == REPLAY else TESTS[name].body
+            result = await _run(t, name, body, seed, job["steps"])
+        if result.result == "fail" and not t.has_answered and name != REPLAY:
+            is_silent = not t.received
+            result.hint = await _diagnose(t, is_silent)
+            stopped = f"no usable reply came in {name}" * bool(result.hint)
+        elif result.result == "fail" and len(result.steps) > 1 and not job["steps"]:
+            result = await _shrink(t, result)
+        if any(each.finding.severity in job["stop_at"] for each in result.findings):
+            stopped = stopped or f"the run stopped at {name}"
+        with Path(RESULTS_FILE).open("a") as file:
+            file.write(json.dumps(dataclasses.asdict(result)) + "\n")
+
+
+def _replay(packets: list[str]) -> Body:
+    async def play(t: Trial) -> None:
+        for packet in packets:
+            await t.shake_hands(await t.request(Packet.fromhex(packet)))
+
+    return play
+
+
+async def _run(t: Trial, name: str, body: Body, seed: int, steps: list[int]) -> Result:
+    result, found = Result(name, stage_of(name), seed, "pass"), list[Found]()
+    t.scoreboard.warnings.clear()
+    t.coverage.hits.clear()
+    t.seed, t.steps = seed, list(steps)
+    t.random.seed(f"{seed} {name}")
+    try:
+        await t.begin()
+        await body(t)
+        await t.finish()
+    except NotRun as reason:
+        result.result, result.reason = "not-run", str(reason)
+    except (Mismatch, StreamError) as error:
+        found = list(error.found) if isinstance(error, Mismatch) else []
+        if not found:
+            rule = rules.STREAM if isinstance(error, StreamError) else rules.STALLED
+            message = f"{str(error)[0].upper()}{str(error)[1:]}."
+            found = [(Record(b"", number=t.scoreboard.packets + 1), finding(rule, message))]
+        result.result, result.reason, result.step = "fail", found[0][1].message, t.step
+        result.steps = t.steps if is_random(name) else []
+    times = {number: frame.time for number, _, frame in t.transcript}
+    once = {
+        (each.rule, each.message): (record, each)
+        for record, each in reversed(t.scoreboard.warnings)
+    }
+    result.findings = [
+        Sighting.of(record, each, times.get(record.number, now()))
+        for record, each in [*found, *once.values()]
+    ]
+    result.transcript = [
+        Crossing(number, frame.time, from_device, frame.link_packet, frame.data.hex())
+        for number, from_device, frame in t.transcript
+    ]
+    result.coverage = dict(t.coverage.hits)
+    return result
+
+
+async def _shrink(t: Trial, failure: Result) -> Result:
+    """Leave out runs of steps, ever shorter, for as long as the same rule still trips."""
+    attempts, size = iter(range(_MOST_ATTEMPTS)), len(failure.steps)
+    while size:
+        at = 0
+        while at < len(failure.steps) - 1 and next(attempts, None) is not None:
+            fewer = failure.steps[:at] + failure.steps[min(at + size, len(failure.steps) - 1) :]
+            again = await _run(t, failure.name, TESTS[failure.name].body, failure.seed, fewer)
+            if again.result == "fail" and again.findings[0].rule == failure.findings[0].rule:
+                failure = again
+            else:
+                at += size
+        size //= 2
+    return failure
+
+
+async def _diagnose(t: Trial, is_silent: bool) -> str:
+    """A device that never answers is more often mapped wrongly than broken."""
+    for flips in sorted(itertools.product((False, True), repeat=3), key=sum)[1:]:
+        with _flipped(t, *flips), contextlib.suppress(Mismatch, StreamError):
+            level = "high" if t.pins.reset_level else "low"
+            changes = [f'active = "{level}" in dut.reset'] + [
+                f'first_byte = "{"msb" if stream.shape.msb else "lsb"}" in dut.{key}'
+                for key, stream in (("rx", t.source), ("tx", t.sink))
+            ]
+            await t.begin()
+            await t.request(subn_get(NodeInfo))
+        if t.has_answered:
+            return f"It answers with {' and '.join(itertools.compress(changes, flips))}."
+    held = f" These inputs are held at 0: {', '.join(t.pins.undriven)}." * bool(t.pins.undriven)
+    return f"The other reset polarity and the other byte order do not help.{held}" * is_silent
+
+
+@contextlib.contextmanager
+def _flipped(t: Trial, reset: bool, rx: bool, tx: bool) -> Iterator[None]:
+    def flip() -> None:
+        t.pins.reset_level ^= reset
+        t.source.shape.msb ^= rx
+        t.sink.shape.msb ^= tx
+
+    timeout, t.timeout = t.timeout, min(t.timeout, _PATIENCE)
+    flip()
+    try:
+        yield
+    finally:
+        flip()
+        t.timeout = timeout
