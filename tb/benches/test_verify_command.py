@@ -13,7 +13,7 @@ import pytest
 
 from cocotbext.ib.shape import signals_of
 from cocotbext.ib.simulators import why_unusable
-from ibgold import read_packets
+from ibgold import NodeInfo, read_packets
 from ibgold.config.file import load_config
 from places import FPGA_CASE, REFERENCE, ROOT, TINY_VERILOG, TINY_VHDL, needs, report
 
@@ -113,6 +113,14 @@ def test_init_marks_what_it_cannot_guess_and_overwrites_nothing(ibgold):
             [FIRST],
             "the simulation ended in get_node_info",
         ),
+        ([("endmodule", "initial #900 $stop;\nendmodule")], [FIRST], "the simulation ended"),
+        (
+            [("// The least", "\ufeff// The least")],
+            [],
+            "save tiny_hca.v without its byte-order mark",
+        ),
+        ([(" = 64'h0200_0000_0000_0016", "")], [], "a parameter of tiny_hca has no default"),
+        ([], ["--replay=ibgold.toml"], "no packet found"),
         ([], ["-PGUIDS=1"], "there is no parameter 'GUIDS'; did you mean GUID"),
         ([], ["-PGUID"], "-P takes NAME=VALUE"),
         ([], ["--stage=discovery"], "there is no stage 'discovery'; try discover"),
@@ -140,11 +148,18 @@ def test_a_mistake_in_the_set_up_is_one_line(ibgold, tiny, edits, arguments, mes
         (('first = "RxSof_i"', ""), "do not help. These inputs are held at 0: RxSof_i."),
         (("{reply, sending,", "{at == 9 ? 16'hz : reply, sending,"), "TxD_o is ZZZZZZZZZZZZZZZZ"),
         (("sending && at == LAST_WORD}", "1'b0}"), "A packet began, and TxEof_o never came"),
+        (("if (!RST_N)", "if (!RST_N || $time < woke + 4000)"), "settle = 1000 in dut.reset"),
     ],
-    ids=["reset", "byte order", "undriven", "Z", "no end"],
+    ids=["reset", "byte order", "undriven", "Z", "no end", "slow to wake"],
 )
 def test_a_device_that_never_answers_is_diagnosed(ibgold, tiny, edit, words):
-    tiny(edit)
+    tiny(
+        edit,
+        (
+            "  reg receiving,",
+            "  time woke = 0;\n  always @(posedge RST_N) woke = $time;\n  reg receiving,",
+        ),
+    )
     status, text = ibgold("verify", FIRST, "--test=qp0_checks_no_key")
     assert (status, words in " ".join(text.split())) == (1, True), text
 
@@ -213,3 +228,63 @@ def test_includes_and_defines_reach_the_simulator_from_a_folder_with_a_space(
     )
     status, text = ibgold("verify", FIRST, "--strict", "--sim", simulator)
     assert status == 0, text
+
+
+def test_a_combinational_loop_is_stopped(ibgold, tiny, monkeypatch):
+    monkeypatch.setattr("cocotbext.ib.verify.STALL_SECONDS", 2)
+    tiny(("endmodule", "reg z = 0;\nalways @(z or RxVld_i) if (RxVld_i) z <= ~z;\nendmodule"))
+    status, text = ibgold("verify", FIRST)
+    assert (status, "as in a combinational loop" in text) == (2, True)
+
+
+def test_files_beside_the_source_are_found_and_the_rtls_errors_are_shown(ibgold, tiny):
+    Path("rom.hex").write_text("6400")
+    Path("rom.vh").write_text(
+        'reg [15:0] rom[0:0];\ninitial $readmemh("rom.hex", rom);\n'
+        'initial #50 $error("overflow");\n'
+    )
+    tiny(
+        ("  reg receiving,", '`include "rom.vh"\n  reg receiving,'),
+        ("reply = 16'h6400", "reply = rom[0]"),
+    )
+    status, text = ibgold("verify", FIRST, "-PGUID=64'h99")
+    assert (status, report()["messages"][0].endswith("overflow")) == (0, True), text
+    assert read_packets("ibgold-results/packets.pcap")[1].attribute(NodeInfo).node_guid == 0x99
+    assert ibgold("verify", FIRST, "--strict")[0] == 1
+
+
+def test_a_run_keeps_its_findings_if_it_stops_and_spares_the_users_files(ibgold, tiny):
+    tiny(("LAST_WORD = 144", "LAST_WORD = 145"), ("endmodule", "initial #9000 $finish;\nendmodule"))
+    assert ibgold("verify", "--stage=discover")[0] == 1
+    assert report()["findings"][0]["rule"] == "frame.double-vcrc"
+    assert "the simulation ended" in report()["tests"][-1]["reason"]
+    Path("ibgold-results/job-1-good").mkdir()
+    assert ibgold("verify", "--replay=ibgold-results/packets.pcap")[0] == 2
+    ibgold("verify", FIRST)
+    assert Path("ibgold-results/job-1-good").exists()
+
+
+def test_vhdl_names_match_in_any_case_and_inputs_keep_their_defaults(ibgold):
+    needs(why_unusable("ghdl"))
+    source = (TINY_VHDL / "tiny_endpoint.vhd").read_text()
+    for old, new in (
+        (
+            "aclk, aresetn : in std_logic;",
+            "ACLK, ARESETN : in std_logic; ce : in std_logic := '1';",
+        ),
+        ("if rising_edge(aclk)", "if rising_edge(aclk) and ce = '1'"),
+        ("end entity;", "  attribute keep : string;\nend entity;"),
+    ):
+        source = source.replace(old, new)
+    Path("tiny_endpoint.vhd").write_text(source)
+    shutil.copy(TINY_VHDL / "ibgold.toml", ".")
+    status, text = ibgold("verify", FIRST, "-Pvendor_id=7", "--waves")
+    assert (status, "not checked" in text) == (0, False), text
+    assert Path("ibgold-results/job-1/waves.ghw").stat().st_size
+
+
+def test_verilator_leaves_its_waves_with_the_results(ibgold, tiny):
+    needs(why_unusable("verilator"))
+    tiny()
+    assert ibgold("verify", FIRST, "--sim=verilator", "--waves")[0] == 0
+    assert [str(each) for each in Path().rglob("*.vcd")] == ["ibgold-results/job-1/waves.vcd"]

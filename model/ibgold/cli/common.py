@@ -1,6 +1,7 @@
 """Options and output that the subcommands share."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -57,3 +58,16 @@ def save(files: dict[Path, bytes], *, force: bool) -> None:
     refuse_to_replace(files, force=force)
     for path, content in files.items():
         path.write_bytes(content)
+
+
+def name_and_value(text: str) -> tuple[str, int | float | str]:
+    """The argument of -P."""
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise InputError(f"-P takes NAME=VALUE, not {text!r}")
+    if re.fullmatch(r"-?\d+\.\d+", value):
+        return name, float(value)
+    try:
+        return name, int(value, 10 if value.isdecimal() else 0)
+    except ValueError:
+        return name, value

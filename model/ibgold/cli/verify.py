@@ -11,7 +11,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ibgold.capture.files import read_packets
 from ibgold.check.rule import Severity
-from ibgold.cli.common import AsJson, show, show_json
+from ibgold.cli.common import AsJson, name_and_value, show, show_json
 from ibgold.config.file import load_config
 from ibgold.errors import InputError
 from ibgold.mad.datagram import RESPONSE_BIT, Method
@@ -67,7 +67,7 @@ def verify(
     from cocotbext.ib.build import default_simulator
     from cocotbext.ib.suite.plan import REPLAY, plan
 
-    loaded, parameters = load_config(config), dict(map(_parameter, parameter or []))
+    loaded, parameters = load_config(config), dict(map(name_and_value, parameter or []))
     tests = [(REPLAY, 0)] if replay else plan(stage or [], test or [], range(seed, seed + seeds))
     failing = [Severity.VIOLATION, *[Severity.WARNING] * strict]
     job = runner.Job(
@@ -77,6 +77,8 @@ def verify(
         failing * exit_first,
     )
     simulator = (sim or default_simulator(loaded)).lower()
+    if replay and replay.resolve().is_relative_to(out.resolve()):
+        raise InputError(f"this run would replace {replay}; copy it out of {out} first")
     _claim(out)
 
     columns = *Progress.get_default_columns()[:2], MofNCompleteColumn()
@@ -120,16 +122,6 @@ def verify(
     if not verdict.having("pass") and not verdict.having("fail"):
         raise InputError("no test could run")
     raise typer.Exit(0 if verdict.passed else 1)
-
-
-def _parameter(text: str) -> tuple[str, int | str]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        raise InputError(f"-P takes NAME=VALUE, not {text!r}")
-    try:
-        return name, int(value, 10 if value.isdecimal() else 0)
-    except ValueError:
-        return name, value
 
 
 def _share(tests: list[tuple[str, int]], shard: str) -> list[tuple[str, int]]:

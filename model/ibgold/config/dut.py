@@ -19,6 +19,13 @@ class Clock:
 class Reset:
     signal: str = "rst"
     active: Literal["high", "low"] = "high"
+    clocks: int = 4  # how long it is held
+    settle: int = 64  # the clocks from its end to the first packet
+
+    def __post_init__(self) -> None:
+        for name in ("clocks", "settle"):
+            if (value := getattr(self, name)) < 1:
+                raise ValueError(f"{name} must be 1 or more, not {value}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +68,7 @@ class Dut:
     includes: tuple[str, ...] = ()
     defines: dict[str, int | str] = field(default_factory=dict)
     build_args: tuple[str, ...] = ()
-    parameters: dict[str, int | str] = field(default_factory=dict)
+    parameters: dict[str, int | float | str] = field(default_factory=dict)
     clock: Clock = Clock()
     reset: Reset = Reset()
     tie: dict[str, int] = field(default_factory=dict)

@@ -67,11 +67,12 @@ class Verdict:
     pcap: str
     coverage: dict[str, dict[str, int]]
     not_checked: list[dict[str, Any]]
+    messages: list[str]  # errors that the RTL or the simulator printed
     strict: bool = False
 
     @property
     def passed(self) -> bool:
-        has_warning = any(result.findings for result in self.results)
+        has_warning = bool(self.messages) or any(result.findings for result in self.results)
         return not (self.having("fail") or (self.strict and has_warning))
 
     def having(self, outcome: str) -> list[Result]:

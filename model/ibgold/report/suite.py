@@ -40,6 +40,12 @@ def suite_text(verdict: Verdict) -> Text:
         rules = ", ".join(dict.fromkeys(sighting.rule for sighting, _ in more))
         lines += [Text(), Text(f"{count(len(more), 'more finding')} in the report: {rules}")]
 
+    for message in verdict.messages:
+        lines += [
+            Text(),
+            Text.assemble(("the simulator said", "bold yellow"), f": {printable(message)}"),
+        ]
+
     reasons: dict[str, list[Result]] = {}
     for result in verdict.having("not-run"):
         reasons.setdefault(result.reason, []).append(result)
@@ -103,6 +109,7 @@ def suite_document(verdict: Verdict) -> dict[str, Any]:
             }
             for result in verdict.results
         ],
+        "messages": verdict.messages,
         "coverage": verdict.coverage,
     }
 

@@ -1,5 +1,6 @@
 """Builds the RTL that an ibgold.toml describes."""
 
+import codecs
 import contextlib
 import dataclasses
 import json
@@ -23,7 +24,11 @@ PCAP_VARIABLE = "IBGOLD_PCAP"
 WIRING_VARIABLE = "IBGOLD_WIRING"
 
 _TIMESCALE = ("1ns", "1ps")
-_BUILD_ARGS = {"verilator": ["-Wno-fatal", "--no-MMD", "--timing"], "ghdl": ["--std=08"]}
+_BUILD_ARGS = {
+    "icarus": ["-grelative-include"],
+    "verilator": ["-Wno-fatal", "--no-MMD", "--timing", "--relative-includes"],
+    "ghdl": ["--std=08"],
+}
 _HARNESS_ARGS = {
     "verilator": ["--no-public-flat-rw", "-CFLAGS", "-O2 -DVL_VALUE_STRING_MAX_WORDS=256"]
 }
@@ -41,7 +46,7 @@ class Build:
         directory: Path,
         simulator: str,
         *,
-        parameters: Mapping[str, int | str] = {},
+        parameters: Mapping[str, int | float | str] = {},
         transactor: bool = False,
         waves: bool = False,
         build_args: Sequence[str] = (),
@@ -58,7 +63,7 @@ class Build:
         self.config, self.simulator, self.directory = config, simulator, directory.resolve()
         self._waves, self._top = waves, dut.top.lower() if self._vhdl else dut.top
         self._parameters = {
-            name: str(value) if self._vhdl else _literal(value)
+            name: str(value) if self._vhdl else literal(value)
             for name, value in {**dut.parameters, **parameters}.items()
         }
         includes = [(config.path.parent / each).resolve() for each in dut.includes]
@@ -66,7 +71,6 @@ class Build:
         arguments = [*_BUILD_ARGS.get(simulator, []), *dut.build_args, *build_args]
 
         self.undriven: list[str] = []
-        self.shows_length = bool(dut.tx.keep or dut.tx.count or dut.tx.empty)
         shapes = {}
         try:
             top = read_top(
@@ -77,14 +81,12 @@ class Build:
                 parameters=self._parameters,
             )
             if top:
-                for name in self._parameters.keys() - top.parameters:
+                for name in (each for each in self._parameters if each not in top.parameters):
                     raise InputError(
                         no_such_port(name, top.parameters).replace("port", "parameter", 1)
                     )
                 wiring = check_wiring(dut, top)
                 self.undriven = wiring.undriven
-                if wiring.shapes:
-                    self.shows_length = wiring.shapes["tx"].is_exact
                 if transactor and not self._vhdl:
                     shapes = wiring.shapes
         except InputError as error:
@@ -116,7 +118,9 @@ class Build:
                 log_file=log,
             )
         except RuntimeError:
-            raise InputError(f"{dut.top} does not build: {first_error(log)}") from None
+            marked = [each for each in sources if each.read_bytes().startswith(codecs.BOM_UTF8)]
+            hint = f"; save {marked[0].name} without its byte-order mark" if marked else ""
+            raise InputError(f"{dut.top} does not build: {first_error(log)}{hint}") from None
 
     def run(
         self,
@@ -139,11 +143,16 @@ class Build:
             # By default cocotb rewrites the assertions of every module, which takes seconds.
             "COCOTB_REWRITE_ASSERTION_FILES": " ".join(rewrite),
         }
-        arguments, plusargs = [], []
+        # It runs beside ibgold.toml, where $readmemh looks, so the waves need a path of their own.
+        arguments, plusargs, waves = [], [], self._waves
         if self.simulator == "ghdl":
             arguments = ["--std=08", f"--workdir={self.directory}", *self.config.dut.build_args]
+            plusargs, waves = [f"--wave={directory / 'waves.ghw'}"] * waves, False
         elif self.simulator == "icarus":
-            plusargs = [f"+dumpfile_path={directory / 'waves.fst'}"]
+            # Without -n, $stop and Ctrl-C wait at a prompt that nobody sees.
+            arguments, plusargs = ["-n"], [f"+dumpfile_path={directory / 'waves.fst'}"]
+        elif self.simulator == "verilator":
+            arguments = ["--trace-file", str(directory / "waves.vcd")] * waves
         # Whichever way the runner reports a failure, results.xml has the facts.
         with contextlib.suppress(SystemExit, RuntimeError):
             self._runner().test(
@@ -155,10 +164,10 @@ class Build:
                 test_args=arguments,
                 plusargs=plusargs,
                 seed=seed,
-                waves=self._waves,
+                waves=waves,
                 extra_env={**variables, **environment},
                 build_dir=self.directory,
-                test_dir=directory,
+                test_dir=self.config.path.parent,
                 results_xml=str(directory / "results.xml"),
                 log_file=directory / "run.log",
             )
@@ -180,7 +189,9 @@ def default_simulator(config: Config) -> str:
 
 def first_error(log: Path) -> str:
     lines = log.read_text(errors="replace").splitlines()
-    errors = (line for line in lines if re.search(r"error|^\S+:\d+:\d+:(?!warning)", line, re.I))
+    errors = (
+        line for line in lines if re.search(r"error|not found|^\S+:\d+:\d+:(?!warning)", line, re.I)
+    )
     return f"{next(errors, 'no error was printed').strip()} (see {os.path.relpath(log)})"
 
 
@@ -195,10 +206,12 @@ def importable(files: list[Path]) -> Iterator[None]:
         sys.path[:] = before
 
 
-def _literal(value: int | str) -> str:
+def literal(value: int | float | str) -> str:
     """`value` in Verilog. The simulators differ on escapes, so awkward text goes as its bytes."""
     if isinstance(value, int):
         return str(value) if value < 1 << 31 else f"{-value.bit_length() // 32 * -32}'h{value:x}"
+    if isinstance(value, float) or re.fullmatch(r"\d*'s?[bodh][\da-f_]+", value, re.I | re.ASCII):
+        return str(value)
     if re.fullmatch(r"[\w .,:/+-]*", value, re.ASCII):
         return f'"{value}"'
     return f"{8 * len(value.encode())}'h{value.encode().hex()}"

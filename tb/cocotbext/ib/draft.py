@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from cocotbext.ib.ports import Top
 
@@ -106,6 +106,7 @@ def draft(
     sources: Sequence[str],
     includes: Sequence[str],
     defines: dict[str, str],
+    parameters: Mapping[str, object],
 ) -> str:
     guesser = _Guesser(top)
     clock, reset = guesser.take("clk|clock"), guesser.take("rst|reset|clear")
@@ -125,6 +126,9 @@ def draft(
     ]
     if includes:
         lines.append(f"includes = [{', '.join(map(_quoted, includes))}]")
+    if parameters:
+        pairs = (f"{_key(k)} = {json.dumps(v, ensure_ascii=False)}" for k, v in parameters.items())
+        lines.append(f"parameters = {{ {', '.join(pairs)} }}")
     if defines:
         lines.append(
             f"defines = {{ {', '.join(f'{_key(k)} = {_quoted(v)}' for k, v in defines.items())} }}"
@@ -147,7 +151,15 @@ def draft(
     for _, group in tables:
         for name in group.values():
             guesser.left.pop(name, None)
-    if ties := [name for name, port in guesser.left.items() if port.direction == "input"]:
+    ties = [
+        n for n, port in guesser.left.items() if port.direction == "input" and n not in top.optional
+    ]
+    for name in [n for n in ties if {"clk", "clock", "aclk"} & set(_words(n))]:
+        lines.append(
+            f"# {_key(name)} is not driven: wrap the top, so that one clock feeds both  # TODO"
+        )
+        ties.remove(name)
+    if ties:
         lines += ["", "[dut.tie]  # the other inputs, held constant"]
         lines += [f"{_key(n)} = {int(not _ENABLES.isdisjoint(_words(n)))}  # guess" for n in ties]
     for key, group in sorted(tables, key=lambda table: len(table[0])):

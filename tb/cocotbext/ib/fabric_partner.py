@@ -28,7 +28,7 @@ class PinCable:
     async def open(self) -> Link:
         self._pins.start()
         await self._pins.reset()
-        await self._pins.wait(_POLL_CLOCKS)
+        await self._pins.wait(self._pins.settling_clocks)
         return self._link
 
     async def carry(self, order: Order) -> Progress:

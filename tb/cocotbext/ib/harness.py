@@ -57,9 +57,14 @@ def check_wiring(dut: Dut, top: Top) -> Wiring:
         for role, name in names.items():
             inward = (key in INTO_DEVICE) != (role == "ready")
             claim(f"dut.{key}.{role}", name, "input" if inward else "output")
-    inputs = [name for name, port in top.ports.items() if port.direction == "input"]
+    inputs = [
+        name
+        for name, port in top.ports.items()
+        if port.direction == "input" and name not in top.optional
+    ]
+    named = {name for name in inputs for each in claimed if top.ports[each] is top.ports[name]}
     is_known = shapes.keys() == dut.streams().keys()
-    return Wiring(shapes if is_known else {}, [name for name in inputs if name not in claimed])
+    return Wiring(shapes if is_known else {}, [name for name in inputs if name not in named])
 
 
 def harness(dut: Dut, wiring: Wiring, parameters: Mapping[str, str]) -> str:

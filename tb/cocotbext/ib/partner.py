@@ -6,10 +6,10 @@ from types import TracebackType
 from typing import Any, Self
 
 import cocotb
-from cocotb.triggers import ClockCycles, Event, Timer
+from cocotb.triggers import Event, Timer
 
 from cocotbext.ib.exact import ExactScoreboard
-from cocotbext.ib.pins import RESET_CLOCKS, Pins, running_config
+from cocotbext.ib.pins import Pins, running_config
 from cocotbext.ib.scoreboard import Mismatch, Scoreboard
 from cocotbext.ib.shape import Frame, StreamError
 from cocotbext.ib.stream import PacketSource, now
@@ -99,12 +99,14 @@ class LinkPartner:
         if not await self.until(lambda: all(sink.idle for sink in self._pins.sinks)):
             raise self._never_ended()
 
-    async def reset(self, clocks: int = RESET_CLOCKS) -> None:
+    async def reset(self, clocks: int | None = None) -> None:
         """Reset device and model now, whatever is on the cable."""
         await self._pins.reset(clocks)
         self.scoreboard.reset()
         self.port, self._failure = HostPort(), None
-        await ClockCycles(self.clock, RESET_CLOCKS)
+        paused, self.port_paused = self.port_paused, True
+        await self._pins.wait(self._pins.settling_clocks)
+        self.port_paused = paused
 
     def send(self, *packets: bytes, bad: bool = False) -> None:
         """Queue any bytes for the cable, with or without credit. `bad` ends each in EBP."""

@@ -1,5 +1,6 @@
 """A device's ports, as an ibgold.toml describes them: clock, reset, and whole packets each way."""
 
+import contextlib
 import functools
 import json
 import os
@@ -23,8 +24,6 @@ from ibgold.config.dut import Dut, Stream
 from ibgold.config.file import Config, load_config
 from ibgold.errors import InputError
 from ibgold.wire.data_packet import TRAILER_SIZE
-
-RESET_CLOCKS = 4
 
 
 def running_config(path: str | os.PathLike[str] | None = None) -> Config:
@@ -69,6 +68,7 @@ class Pins:
         self.reset_level, self._resetting = ports.reset.active == "high", True
         self._from_device, self._attachment = from_device, Attachment(ports.attach)
 
+        self._reset_clocks, self.settling_clocks = ports.reset.clocks, ports.reset.settle
         self._link_up: Any
         self._has_own_clock = bool(shapes)
         if shapes:
@@ -82,7 +82,11 @@ class Pins:
             )
             self._link_up = ports.link_up and getattr(dut, ports.link_up)
             self._tell_transactor = lambda resetting: None
-            for name, value in (dict.fromkeys(self.undriven, 0) | ports.tie).items():
+            for name in self.undriven:
+                # A VHDL record or array is left as it is.
+                with contextlib.suppress(AttributeError, TypeError):
+                    getattr(dut, name).value = 0
+            for name, value in ports.tie.items():
                 getattr(dut, name).value = value
         if ports.link_up:
             self.set_link(True)
@@ -120,13 +124,13 @@ class Pins:
     def in_reset(self) -> bool:
         return self._resetting
 
-    async def reset(self, clocks: int = RESET_CLOCKS) -> None:
+    async def reset(self, clocks: int | None = None) -> None:
         """Reset the device now, whatever is on the cable, and forget what is queued for it."""
         for source in self.sources:
             source.abort()
         self._resetting = True
         self._hold(True)
-        await ClockCycles(self.clock, clocks)
+        await ClockCycles(self.clock, clocks or self._reset_clocks)
         self._hold(False)
         await self.clock.falling_edge
         for sink in self.sinks:

@@ -1,11 +1,14 @@
 """The ports and parameters of a top module or entity, read from its source."""
 
+import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ibgold.errors import InputError
+
+T = TypeVar("T")
 
 
 class Port(NamedTuple):
@@ -15,7 +18,18 @@ class Port(NamedTuple):
 
 class Top(NamedTuple):
     ports: dict[str, Port]
-    parameters: list[str]
+    parameters: Collection[str]
+    optional: Collection[str] = ()  # inputs that must be left to their defaults, or cannot be set
+
+
+class _AnyCase(dict[str, T]):
+    """VHDL's names, which match in any case."""
+
+    def __contains__(self, name: object) -> bool:
+        return any(each.lower() == str(name).lower() for each in self)
+
+    def __missing__(self, name: str) -> T:
+        return {each.lower(): value for each, value in self.items()}[name.lower()]
 
 
 def is_vhdl(path: Path) -> bool:
@@ -62,8 +76,11 @@ def _read_module(
     is_sound = not any(each.isError() for each in tree.diagnostics)
     if not (instances := list(compilation.getRoot().topInstances)):
         if is_sound:
-            names = ", ".join(each.name for each in compilation.getDefinitions()) or "none"
-            raise InputError(f"the sources have no module {top!r}; those they have: {names}")
+            names = [each.name for each in compilation.getDefinitions()]
+            if top in names:
+                raise InputError(f"a parameter of {top} has no default; give it one with -P")
+            known = ", ".join(names) or "none"
+            raise InputError(f"the sources have no module {top!r}; those they have: {known}")
         return None
 
     directions = {ast.ArgumentDirection.In: "input", ast.ArgumentDirection.Out: "output"}
@@ -86,20 +103,27 @@ def _read_entity(text: str, top: str, overrides: Mapping[str, str]) -> Top | Non
         name: rest.partition(":=")[2].strip() for name, rest in _clause(entity[1], "generic")
     }
     values = {name.lower(): value for name, value in {**generics, **overrides}.items()}
-    ports = {}
+    ports, optional = _AnyCase[Port](), []
     for name, rest in _clause(entity[1], "port"):
         mode = re.match(r"(inout|out|buffer)\b", rest, re.I)
         direction = (
             {"out": "output", "buffer": "output"}.get(mode[1].lower(), "inout") if mode else "input"
         )
         ports[name] = Port(direction, _vhdl_width(rest.partition(":=")[0], values))
-    return Top(ports, list(generics))
+        if ":=" in rest or not re.search(
+            r"\b(std_u?logic(_vector)?|bit|(un)?signed)\b", rest, re.I
+        ):
+            optional.append(name)
+    return Top(ports, _AnyCase(generics), optional) if ports else None
 
 
 def _clause(entity: str, keyword: str) -> list[tuple[str, str]]:
     """Each name in a generic or port clause, with what follows its colon."""
-    clause = re.search(rf"\b{keyword}\s*\((.*?)\)\s*;\s*(?:port\b|begin\b|$)", entity, re.I | re.S)
-    declarations = (each.partition(":") for each in (clause[1].split(";") if clause else []))
+    start = re.search(rf"\b{keyword}\s*(?=\()", entity, re.I)
+    rest = entity[start.end() :] if start else "()"
+    depths = itertools.accumulate((char == "(") - (char == ")") for char in rest)
+    end = next((at for at, depth in enumerate(depths) if not depth), 0)
+    declarations = (each.partition(":") for each in rest[1:end].split(";"))
     return [
         (name.split()[-1], rest.strip())
         for names, _, rest in declarations

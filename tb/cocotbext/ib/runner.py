@@ -36,7 +36,7 @@ def simulate(
     *,
     build_dir: StrPath,
     simulator: str = "icarus",
-    parameters: Mapping[str, int | str] | None = None,
+    parameters: Mapping[str, int | float | str] | None = None,
     only: str | None = None,
     seed: int = 0,
     waves: bool = False,

@@ -2,10 +2,14 @@
 
 import contextlib
 import dataclasses
+import itertools
 import json
+import os
 import re
 import shutil
+import signal
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -16,7 +20,7 @@ from pydantic import TypeAdapter
 
 from cocotbext.ib.build import Build
 from cocotbext.ib.suite.coverage import BINS
-from cocotbext.ib.suite.plan import JOB_VARIABLE, RESULTS_FILE
+from cocotbext.ib.suite.plan import JOB_VARIABLE, PULSE_FILE, RESULTS_FILE, stage_of
 from ibgold.capture.files import read_records
 from ibgold.capture.pcap import HEADER_SIZE
 from ibgold.check import rules
@@ -24,6 +28,7 @@ from ibgold.config.file import Config
 from ibgold.errors import InputError
 from ibgold.report.results import Result, Verdict
 
+STALL_SECONDS = 60  # for a thousand clocks
 _RESULT = TypeAdapter(Result)
 
 
@@ -41,7 +46,7 @@ def verify(
     out: Path,
     simulator: str,
     *,
-    parameters: Mapping[str, int | str] = {},
+    parameters: Mapping[str, int | float | str] = {},
     jobs: int = 1,
     waves: bool = False,
     transactor: bool = True,
@@ -49,7 +54,8 @@ def verify(
 ) -> Verdict:
     """Leaves logs, packets.pcap and any waves in `out`. Raises InputError."""
     for stale in out.glob("job-*"):
-        shutil.rmtree(stale)
+        if stale.is_dir() and re.fullmatch(r"job-\d+", stale.name):
+            shutil.rmtree(stale)
     count = min(jobs, len(job.tests))
     shares = {
         out / f"job-{n + 1}": dataclasses.replace(job, tests=job.tests[n::count])
@@ -62,11 +68,22 @@ def verify(
             "waves": waves,
         }
         build = Build(config, directory, simulator, log=out / "build.log", **options)
-        running = [pool.submit(_simulate, build, *each) for each in shares.items()]
+        running = {
+            job_dir: pool.submit(_simulate, build, job_dir, share)
+            for job_dir, share in shares.items()
+        }
         progress(0)
-        while wait(running, timeout=0.2).not_done:
-            progress(sum(len(_lines(each)) for each in shares))
-        for each in running:
+        try:
+            while wait(running.values(), timeout=0.2).not_done:
+                progress(sum(len(_lines(each)) for each in shares))
+                for job_dir in (each for each in running if not running[each].done()):
+                    _check_pulse(job_dir)
+        finally:
+            for job_dir in (each for each in running if not running[each].done()):
+                if pulse := _pulse(job_dir):
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(pulse["pid"], signal.SIGKILL)
+        for each in running.values():
             each.result()
 
     results, packets = _gather(shares, out / "packets.pcap")
@@ -76,7 +93,9 @@ def verify(
         group: {name: hits[f"{group}/{name}"] for name in names} for group, names in BINS.items()
     }
     pcap, top = str(out / "packets.pcap"), config.dut.top or ""
-    return Verdict(top, simulator, results, packets, pcap, coverage, _not_checked(config, build))
+    not_checked = _not_checked(config, _pulse(next(iter(shares))).get("is_exact", True))
+    messages = list(dict.fromkeys(line for each in shares for line in _complaints(each)))
+    return Verdict(top, simulator, results, packets, pcap, coverage, not_checked, messages)
 
 
 @contextlib.contextmanager
@@ -95,6 +114,21 @@ def _simulate(build: Build, directory: Path, job: Job) -> None:
     build.run(["cocotbext.ib.suite.worker"], directory, environment={JOB_VARIABLE: str(path)})
 
 
+def _pulse(directory: Path) -> dict[str, Any]:
+    """What a simulator says of itself, once it has started."""
+    with contextlib.suppress(OSError, ValueError):
+        return dict(json.loads((directory / PULSE_FILE).read_text()))
+    return {}
+
+
+def _check_pulse(directory: Path) -> None:
+    if _pulse(directory) and time.time() - (directory / PULSE_FILE).stat().st_mtime > STALL_SECONDS:
+        raise InputError(
+            f"simulated time has stood still for {STALL_SECONDS} seconds, as in a "
+            f"combinational loop (see {directory / 'run.log'})"
+        )
+
+
 def _lines(directory: Path) -> list[str]:
     path = directory / RESULTS_FILE
     return path.read_text().splitlines() if path.exists() else []
@@ -106,10 +140,13 @@ def _gather(shares: Mapping[Path, Job], pcap: Path) -> tuple[list[Result], int]:
     with pcap.open("wb") as joined:
         for directory, job in shares.items():
             found = [_RESULT.validate_json(line) for line in _lines(directory)]
-            if len(found) < len(job.tests):
-                raise InputError(
-                    f"the simulation ended in {job.tests[len(found)][0]}: {_why(directory)}"
-                )
+            if lost := job.tests[len(found) :]:
+                reason = f"the simulation ended in {lost[0][0]}: {_why(directory)}"
+                if not any(each.result == "fail" for each in found):
+                    raise InputError(reason)
+                found += [
+                    Result(name, stage_of(name), seed, "not-run", reason) for name, seed in lost
+                ]
             for result in found:
                 for crossing in (*result.transcript, *(each.packet for each in result.findings)):
                     crossing.number += packets
@@ -123,23 +160,32 @@ def _gather(shares: Mapping[Path, Job], pcap: Path) -> tuple[list[Result], int]:
     return results, packets
 
 
+def _matching(directory: Path, pattern: str) -> list[str]:
+    with (directory / "run.log").open(errors="replace") as log:
+        return list(itertools.islice((line.strip() for line in log if re.search(pattern, line)), 3))
+
+
+def _complaints(directory: Path) -> list[str]:
+    """The first few errors that the RTL or the simulator printed."""
+    return _matching(
+        directory,
+        r"^(ERROR|FATAL):|%Error|%Warning.*readmem|\((assertion|report) (error|failure)\)",
+    )
+
+
 def _why(directory: Path) -> str:
-    log = directory / "run.log"
-    lines = log.read_text(errors="replace").splitlines()
-    causes = [
-        line.strip() for line in lines if re.search(r"Error: |\$finish|\$fatal|FATAL|:error:", line)
-    ]
-    return f"{causes[0] if causes else 'the simulator stopped'} (see {log})"
+    causes = _complaints(directory) or _matching(directory, r"Error: |\$finish|\$stop|:error:")
+    return f"{causes[0] if causes else 'the simulator stopped'} (see {directory / 'run.log'})"
 
 
-def _not_checked(config: Config, build: Build) -> list[dict[str, Any]]:
+def _not_checked(config: Config, is_exact: bool) -> list[dict[str, Any]]:
     framing = [rules.LENGTH.id, rules.DOUBLE_VCRC.id]
     if config.dut.attach != "link":
         ids, reason = (
             [rules.ICRC.id, rules.VCRC.id, *framing],
             "the CRCs, which are added below this device",
         )
-    elif not build.shows_length:
+    elif not is_exact:
         ids, reason = framing, "the exact length of its packets, since tx has no keep or count"
     else:
         return []

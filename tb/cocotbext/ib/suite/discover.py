@@ -149,5 +149,4 @@ async def reset_in_mid_packet_leaves_no_trace(t: Trial) -> None:
         t.send(t.stamped(GET))
         await t.wait(clocks)
         await t.reset()
-        await t.wait(64)
         await t.get(NodeInfo)

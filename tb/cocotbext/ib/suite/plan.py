@@ -7,6 +7,7 @@ from cocotbext.ib.suite.trial import STAGES, TESTS
 from ibgold.errors import InputError
 
 JOB_VARIABLE = "IBGOLD_JOB"
+PULSE_FILE = "pulse.json"
 RESULTS_FILE = "results.jsonl"
 REPLAY = "replay"
 

@@ -95,16 +95,10 @@ class Trial(LinkPartner):
         self.damage_in, self.port_paused, self.step = lambda frame: frame, False, "reset"
         self.scoreboard.conversation.has_pma = False
         self.coverage.restart()
-        await self.reset()
-        for seen in (
-            self.received,
-            self.delivered,
-            self.host_delivered,
-            self.updates,
-            self.transcript,
-        ):
+        for seen in (self.received, self.delivered, self.host_delivered, self.updates):
             seen.clear()
-        await self.wait(64)
+        self.transcript.clear()
+        await self.reset()
 
     def need(self, condition: object, reason: str) -> None:
         if not condition:

@@ -10,11 +10,19 @@ from pathlib import Path
 from typing import Any
 
 import cocotb
+from cocotb.triggers import Timer
 
 from cocotbext.ib.scoreboard import Mismatch
 from cocotbext.ib.shape import StreamError
 from cocotbext.ib.stream import now
-from cocotbext.ib.suite.plan import JOB_VARIABLE, REPLAY, RESULTS_FILE, is_random, stage_of
+from cocotbext.ib.suite.plan import (
+    JOB_VARIABLE,
+    PULSE_FILE,
+    REPLAY,
+    RESULTS_FILE,
+    is_random,
+    stage_of,
+)
 from cocotbext.ib.suite.trial import TESTS, Body, NotRun, Trial
 from ibgold.check import conversation_rules as rules
 from ibgold.check.conversation import Found
@@ -25,13 +33,19 @@ from ibgold.mad.requests import subn_get
 from ibgold.report.results import Crossing, Result, Sighting
 
 _PATIENCE = 4000  # clocks, for each guess at a port map
+_PULSE_CLOCKS = 1000
 _MOST_ATTEMPTS = 40  # at shrinking one sequence
 
 
 @cocotb.test()
 async def suite(dut: Any) -> None:
     job = json.loads(Path(os.environ[JOB_VARIABLE]).read_text())
-    t = await Trial(dut).__aenter__()
+    t, folder = Trial(dut), Path(os.environ[JOB_VARIABLE]).parent
+    (folder / PULSE_FILE).write_text(
+        json.dumps({"pid": os.getpid(), "is_exact": t.sink.shape.is_exact})
+    )
+    cocotb.start_soon(_pulse(t, folder / PULSE_FILE))
+    await t.__aenter__()
     stopped = ""  # why the rest are not run
     for name, seed in job["tests"]:
         if stopped:
@@ -47,8 +61,15 @@ async def suite(dut: Any) -> None:
             result = await _shrink(t, result)
         if any(each.finding.severity in job["stop_at"] for each in result.findings):
             stopped = stopped or f"the run stopped at {name}"
-        with Path(RESULTS_FILE).open("a") as file:
+        with (folder / RESULTS_FILE).open("a") as file:
             file.write(json.dumps(dataclasses.asdict(result)) + "\n")
+
+
+async def _pulse(t: Trial, path: Path) -> None:
+    """Shows the parent that simulated time is passing."""
+    while True:
+        await Timer(_PULSE_CLOCKS * t.pins.period)
+        path.touch()
 
 
 def _replay(packets: list[str]) -> Body:
@@ -125,6 +146,12 @@ async def _diagnose(t: Trial, is_silent: bool) -> str:
             await t.request(subn_get(NodeInfo))
         if t.has_answered:
             return f"It answers with {' and '.join(itertools.compress(changes, flips))}."
+    with contextlib.suppress(Mismatch, StreamError):
+        await t.begin()
+        await t.pins.wait(t.timeout)
+        await t.request(subn_get(NodeInfo))
+    if t.has_answered:
+        return f"It answers with settle = {t.timeout} in dut.reset, so it needs time after a reset."
     held = f" These inputs are held at 0: {', '.join(t.pins.undriven)}." * bool(t.pins.undriven)
     return f"The other reset polarity and the other byte order do not help.{held}" * is_silent
 
