@@ -101,7 +101,7 @@ def test_with_no_command_there_is_a_shell_and_options_pass_through(launch, saved
         (["--sm-options", "--no-such-option", "--", "true"], "unrecognized option"),
         (["--partitions", "absent"], "absent: No such file"),
         (["--no-sm", "--", "no-such-tool"], "no-such-tool: command not found"),
-        ([ROOT / "hdl/ibgold.toml", "--sim", "other"], "must be icarus or verilator"),
+        ([ROOT / "hdl/ibgold.toml", "--sim", "other"], "is not in supported list"),
     ],
 )
 @with_tools

@@ -234,3 +234,10 @@ def test_a_counter_that_had_stopped_counts_from_zero_once_cleared():
     port.set_link(False)
     port.set_link(True)
     assert port.respond(GET).attribute(PortCounters).link_error_recoveries == 1
+
+
+def test_a_reply_on_vl15_counts_as_unicast_whatever_its_dlid(active):
+    before = active.port_counters_extended
+    assert active.respond(subn_get(NodeInfo, slid=0xC001)).lrh.dlid == 0xC001
+    after = active.port_counters_extended
+    assert (after.unicast_xmit_pkts, after.multicast_xmit_pkts) == (before.unicast_xmit_pkts + 1, 0)

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import TypeVar
 
 from ibgold.endpoint.drops import Drop
-from ibgold.wire.headers import LRH, MULTICAST_LIDS
+from ibgold.wire.headers import LRH, MANAGEMENT_VL, MULTICAST_LIDS
 from ibgold.wire.layout import Layout
 
 C = TypeVar("C", bound=Layout)
@@ -38,7 +38,9 @@ class Counters:
 
     def packet(self, direction: str, lrh: LRH) -> None:
         """`direction` is "xmit" or "rcv"."""
-        cast = "multicast" if lrh.dlid in MULTICAST_LIDS else "unicast"
+        # VL15 has no multicast, whatever SLID a request gave its reply to go to.
+        is_multicast = lrh.dlid in MULTICAST_LIDS and lrh.vl != MANAGEMENT_VL
+        cast = "multicast" if is_multicast else "unicast"
         self.add(f"{direction}_data", lrh.pkt_len)
         self.add(f"{direction}_pkts")
         self.add(f"{cast}_{direction}_pkts")
