@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import ibgold
 from ibgold import BTH, LRH, Device, Endpoint, Host, NodeInfo, Packet, PortInfo, subn_get, subn_set
-from ibgold.capture.pcap import HEADER_SIZE, PcapWriter
+from ibgold.capture.pcap.pcap import HEADER_SIZE, PcapWriter
 
 PACKETS, RUNS = 200_000, 5
 LEAST_RATIO, MOST_MEGABYTES = 2, 150

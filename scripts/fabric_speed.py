@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from cocotbext.ib import simulators
+from cocotbext.ib.sim import simulators
 from ibgold.fabric import tools
 
 RUNS = 5

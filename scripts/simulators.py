@@ -11,7 +11,7 @@ from pathlib import Path
 
 import find_libpython
 
-from cocotbext.ib.simulators import SIMULATORS, why_unusable
+from cocotbext.ib.sim.simulators import SIMULATORS, why_unusable
 
 TOOLS = Path(".tools").resolve()
 PREFIX = TOOLS / "conda"

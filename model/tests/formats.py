@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from ibgold import LinkPacket
-from ibgold.endpoint.symbol_port import SymbolPort
+from ibgold.signals.symbols import SymbolPort
 from ibgold.wire.symbols import EGP, PAD, SDP, SLP, TS, stripe, unstripe
 from specimens import written
 

@@ -67,10 +67,10 @@ def _fuzz(arguments):
     import atheris
 
     with atheris.instrument_imports(include=["ibgold"]):
-        import ibgold.capture.ila
-        import ibgold.capture.pcapng
-        import ibgold.capture.signal_capture
-        import ibgold.capture.signaltap
+        import ibgold.capture.pcap.pcapng
+        import ibgold.capture.samples.ila
+        import ibgold.capture.samples.reader
+        import ibgold.capture.samples.signaltap
         import ibgold.capture.whole_files
         import ibgold.cli.check
         import ibgold.cli.decode  # noqa: F401

@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 
 from ibgold import BTH, DETH, LRH, Packet, check_packet
-from ibgold.capture.pcap import PcapWriter
+from ibgold.capture.pcap.pcap import PcapWriter
 
 ROOT = Path(__file__).parents[2]
 DATA = Path(__file__).parent / "data"

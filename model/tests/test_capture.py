@@ -24,10 +24,11 @@ from ibgold import (
     subn_set,
 )
 from ibgold.capture.files import read_capture
-from ibgold.capture.pcap import PcapWriter
-from ibgold.check import checker, transactions
-from ibgold.check.capture import CaptureChecker
+from ibgold.capture.pcap.pcap import PcapWriter
+from ibgold.check import checker
 from ibgold.check.finding import Record, Tap
+from ibgold.check.offline import transactions
+from ibgold.check.offline.checker import CaptureChecker
 from specimens import (
     DATA,
     FPGA_GET_MAIL,

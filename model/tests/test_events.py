@@ -14,8 +14,9 @@ from ibgold import (
     subn_get,
     subn_set,
 )
-from ibgold.check import event_rules, event_watch
-from ibgold.check.event_watch import EventWatch
+from ibgold.check.sa import event_rules
+from ibgold.check.sa import events as event_watch
+from ibgold.check.sa.events import EventWatch
 from ibgold.sa import Forwarder, GIDNotice, InformInfo, set_inform_info
 from watching import ids_in, verdicts, watch
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from cocotbext.ib.simulators import SIMULATORS, why_unusable
+from cocotbext.ib.sim.simulators import SIMULATORS, why_unusable
 from specimens import FPGA_MATCHING_GET_MAIL, FPGA_REPLY, FPGA_TOML, ROOT
 
 pytestmark = pytest.mark.install

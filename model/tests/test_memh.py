@@ -3,7 +3,7 @@
 import pytest
 
 from ibgold import InputError
-from ibgold.capture.memh import write_memh
+from ibgold.capture.text.vectors import write_memh
 from specimens import DATA, EXAMPLES, FPGA_REPLY
 
 FORMAT_1 = (DATA / "format-1.memh").read_text()

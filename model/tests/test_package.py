@@ -17,6 +17,7 @@ LAYERS = [
     ["config", "wire"],
     ["srp"],
     ["mad"],
+    ["signals"],
     ["endpoint", "rmpp"],
     ["host", "sa"],
     ["check"],

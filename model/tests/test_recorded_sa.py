@@ -1,6 +1,6 @@
 """The golden SA against what real OpenSM answered and reported."""
 
-from ibgold.check.event_watch import EventWatch
+from ibgold.check.sa.events import EventWatch
 from ibgold.rmpp import Message
 from ibgold.sa import Forwarder, NodeRecord, PathRecord, PortInfoRecord, mad_packet, table
 from specimens import DATA

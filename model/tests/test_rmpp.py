@@ -2,7 +2,7 @@
 
 import pytest
 
-from ibgold.check.rmpp_watch import RMPPWatch
+from ibgold.check.sa.rmpp import RMPPWatch
 from ibgold.rmpp import Message, Reassembler, Receiver, RMPPStatus, Sender, reassembly, segments
 from ibgold.sa import NodeRecord, PathRecord, table
 from transfers import NODES, ack, capture, carry, control, data, down, nodes

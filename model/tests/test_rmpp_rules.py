@@ -3,8 +3,8 @@
 import pytest
 
 from ibgold import Severity
-from ibgold.check import rmpp_rules
-from ibgold.check.rmpp_watch import RMPPWatch
+from ibgold.check.sa import rmpp_rules
+from ibgold.check.sa.rmpp import RMPPWatch
 from ibgold.rmpp import segments
 from ibgold.sa import PathRecord, table
 from transfers import ack, capture, carry, control, data, down, nodes, up

@@ -8,7 +8,7 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import CookedLinux, Dot1Q, Ether
 
 from formats import FORMATS, by_text2pcap, tool
-from ibgold.check.roce import check_roce
+from ibgold.check.packet.roce import check_roce
 from specimens import EXAMPLES_OF_ROCE, ROCE_CNP
 
 SEND = EXAMPLES_OF_ROCE["uc_send"]

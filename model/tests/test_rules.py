@@ -16,9 +16,9 @@ from ibgold import (
     check_packet,
     subn_get,
 )
-from ibgold.check import rules
 from ibgold.check.checker import Checker
 from ibgold.check.finding import Record
+from ibgold.check.packet import rules
 from ibgold.check.rule import Rule
 from ibgold.report.rulebook import markdown
 from specimens import (

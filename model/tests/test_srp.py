@@ -5,10 +5,11 @@ import struct
 import pytest
 
 from ibgold import BTH, LRH, Packet, Severity
-from ibgold.check import srp_rules, srp_watch
 from ibgold.check.finding import Record
-from ibgold.check.srp_command import check_command
-from ibgold.check.srp_watch import SRPWatch
+from ibgold.check.srp import monitor as srp_watch
+from ibgold.check.srp import rules as srp_rules
+from ibgold.check.srp.command import check_command
+from ibgold.check.srp.monitor import SRPWatch
 from ibgold.srp import AETH, RETH, Command
 from specimens import DATA, data_packet
 from watching import ids_in, verdicts, watch

@@ -5,9 +5,9 @@ import random
 import pytest
 
 from ibgold import check_packet
-from ibgold.check import phy_rules
+from ibgold.check.phy import rules as phy_rules
+from ibgold.check.phy.monitor import Noticed, Recovered, SymbolWatch
 from ibgold.check.rule import Rule
-from ibgold.check.symbol_watch import Noticed, Recovered, SymbolWatch
 from ibgold.wire.symbols import BAD, COM, EBP, EGP, PAD, QUIET, SDP, SKP, SLP
 from specimens import FPGA_REPLY, LINK_PACKET
 

@@ -8,7 +8,7 @@ from encdec8b10b import EncDec8B10B
 
 from ibgold import InputError
 from ibgold.config.dut import Stream
-from ibgold.endpoint.symbol_port import SymbolPort
+from ibgold.signals.symbols import SymbolPort
 from ibgold.wire import symbols
 from ibgold.wire.code_8b10b import CONTROL_SYMBOLS, Decoder, Encoder
 from ibgold.wire.symbols import BAD, COM, QUIET, SDP, SKP

@@ -16,7 +16,7 @@ from ibgold import (
     subn_get,
     subn_set,
 )
-from ibgold.check.symbol_watch import Noticed, SymbolWatch
+from ibgold.check.phy.monitor import Noticed, SymbolWatch
 from ibgold.endpoint.training import IDLE, State, Training, scaled
 from ibgold.host.cable_end import CableEnd
 from ibgold.host.port import HostPort

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from ibgold import Packet
-from ibgold.check.event_watch import EventWatch
-from ibgold.check.rmpp_watch import RMPPWatch
-from ibgold.check.srp_command import check_command
-from ibgold.check.srp_watch import SRPWatch
+from ibgold.check.sa.events import EventWatch
+from ibgold.check.sa.rmpp import RMPPWatch
+from ibgold.check.srp.command import check_command
+from ibgold.check.srp.monitor import SRPWatch
 from ibgold.rmpp import Reassembler, Receiver, Sender
 from ibgold.srp import Command
 from specimens import data_packet

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from cocotbext.ib import simulate
-from cocotbext.ib.simulators import SIMULATORS, why_unusable
+from cocotbext.ib.sim.simulators import SIMULATORS, why_unusable
 from ibgold.cli.main import main
 from places import BENCHES, ROOT, needs
 from variants import write_variant

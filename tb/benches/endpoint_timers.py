@@ -5,7 +5,7 @@ import itertools
 import cocotb
 from cocotb.triggers import Timer
 
-from cocotbext.ib.stream import now
+from cocotbext.ib.drivers.stream import now
 from harness import LID, Bench, data, outbound
 from ibgold import (
     KeyViolation,

@@ -7,7 +7,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
 from cocotbext.ib import SimulationError, simulate
-from cocotbext.ib.simulators import why_unusable
+from cocotbext.ib.sim.simulators import why_unusable
 from ibgold import InputError
 from places import BENCHES, REFERENCE, ROOT, SYMBOLS
 from variants import FAST_TIMERS, FUNCTIONAL, SLOW_MHZ, with_lanes, write_variant

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from cocotbext.ib.simulators import why_unusable
+from cocotbext.ib.sim.jobs import Job, verify
+from cocotbext.ib.sim.simulators import why_unusable
 from cocotbext.ib.suite.plan import plan
-from cocotbext.ib.verify import Job, verify
 from ibgold.config.file import load_config
 from places import BENCHES, REFERENCE, ROOT, SYMBOLS
 

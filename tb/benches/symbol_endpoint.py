@@ -7,7 +7,7 @@ import random
 import cocotb
 
 from cocotbext.ib import LinkPartner
-from cocotbext.ib.stream import now
+from cocotbext.ib.drivers.stream import now
 from ibgold import (
     BTH,
     LRH,

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from cocotbext.ib import SimulationError, simulate
-from cocotbext.ib.simulators import why_unusable
+from cocotbext.ib.sim.simulators import why_unusable
 from ibgold import InputError
 from ibgold.fabric import tools
 from places import FAULTY, FPGA_CASE, needs

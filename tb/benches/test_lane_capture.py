@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ibgold.capture.waves import open_waves
+from ibgold.capture.samples.waveform import open_waves
 from places import LAST_STAGE
 from variants import with_lanes
 

@@ -12,11 +12,12 @@ import pytest
 from encdec8b10b import EncDec8B10B
 
 from cocotbext.ib import RtlFabric, simulate
-from cocotbext.ib.simulators import why_unusable
+from cocotbext.ib.sim.jobs import Job, verify
+from cocotbext.ib.sim.simulators import why_unusable
 from cocotbext.ib.suite.plan import plan
-from cocotbext.ib.verify import Job, verify
 from ibgold import BringUpError
-from ibgold.check import phy_rules, training_rules
+from ibgold.check.phy import rules as phy_rules
+from ibgold.check.phy import training_rules
 from ibgold.check.rule import Rule
 from ibgold.cli.training import warn_if_training_is_slow
 from ibgold.config.dut import Dut, TimeScale

@@ -14,10 +14,10 @@ from pathlib import Path
 import pytest
 
 from cocotbext.ib import RtlFabric, simulate
-from cocotbext.ib.simulators import why_unusable
+from cocotbext.ib.sim.simulators import why_unusable
 from ibgold import BTH, LRH, KeyViolation, Method, Packet, PortInfo, PortState, read_packets
 from ibgold.capture.files import read_capture
-from ibgold.check.capture import CaptureChecker
+from ibgold.check.offline.checker import CaptureChecker
 from ibgold.fabric import Fabric, FabricError, OpenSM, tools
 from places import BENCHES, FAULTY, REFERENCE, ROOT, needs
 from variants import write_variant

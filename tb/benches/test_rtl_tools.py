@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cocotbext.ib.simulators import why_unusable
+from cocotbext.ib.sim.simulators import why_unusable
 from ibgold import check_packet, read_packets
 from ibgold.cli.main import main
 from ibgold.config.file import load_config

@@ -11,10 +11,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cocotbext.ib.simulators import why_unusable
+from cocotbext.ib.sim.simulators import why_unusable
 from ibgold import NodeInfo, read_packets
-from ibgold.capture.shape import signals_of
 from ibgold.config.file import load_config
+from ibgold.signals.stream import signals_of
 from places import FPGA_CASE, REFERENCE, ROOT, TINY_VERILOG, TINY_VHDL, needs, report
 
 FIRST = "--test=get_node_info"
@@ -231,7 +231,7 @@ def test_includes_and_defines_reach_the_simulator_from_a_folder_with_a_space(
 
 
 def test_a_combinational_loop_is_stopped(ibgold, tiny, monkeypatch):
-    monkeypatch.setattr("cocotbext.ib.verify.STALL_SECONDS", 2)
+    monkeypatch.setattr("cocotbext.ib.sim.jobs.STALL_SECONDS", 2)
     tiny(("endmodule", "reg z = 0;\nalways @(z or RxVld_i) if (RxVld_i) z <= ~z;\nendmodule"))
     status, text = ibgold("verify", FIRST)
     assert (status, "as in a combinational loop" in text) == (2, True)

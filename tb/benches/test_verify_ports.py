@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from cocotbext.ib.sim.jobs import Job, verify
 from cocotbext.ib.suite.plan import plan
-from cocotbext.ib.verify import Job, verify
 from ibgold.config.file import load_config
 from places import BENCHES, report
 from variants import toml

@@ -2,9 +2,9 @@
 
 import pytest
 
-from cocotbext.ib.simulators import why_unusable
-from ibgold.check import conversation_rules
+from cocotbext.ib.sim.simulators import why_unusable
 from ibgold.check.rule import Rule
+from ibgold.check.sma import rules as conversation_rules
 from mutation import LEGAL_VARIANTS, MUTANTS, edited_copy, first_finding
 from places import REFERENCE, needs, report
 

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from ibgold.capture import pcap
-from ibgold.capture.erf import is_erf, read_erf
-from ibgold.capture.frames import remark
-from ibgold.check import capture_rules
+from ibgold.capture.pcap import pcap
+from ibgold.capture.pcap.erf import is_erf, read_erf
+from ibgold.capture.pcap.link_types import remark
 from ibgold.check.finding import Record, finding
+from ibgold.check.offline import rules as capture_rules
 from ibgold.errors import InputError
 from ibgold.mad.packet import Packet
 
@@ -125,7 +125,7 @@ def _read(source: _Source, name: str, port_map: "Config | None", as_srp: bool) -
         if start[:4] in pcap.MAGICS:
             return pcap.read_pcap(stream, name)
         if start.startswith(_PCAPNG) and b"\0" in start[:16]:
-            from ibgold.capture.pcapng import read_pcapng
+            from ibgold.capture.pcap.pcapng import read_pcapng
 
             return read_pcapng(stream, name)
         if is_erf(start):

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
-from ibgold.capture.bare_mad import UMAD_HEADER_SIZE, starts_mad
-from ibgold.capture.byte_stream import Run, best_order, read_runs
-from ibgold.capture.text_capture import numbered, read_payloads, read_text_capture
+from ibgold.capture.raw.bare_mad import UMAD_HEADER_SIZE, starts_mad
+from ibgold.capture.raw.split import Run, best_order, read_runs
+from ibgold.capture.text.reader import numbered, read_payloads, read_text_capture
 from ibgold.check.finding import Form, Record, Tap
 from ibgold.text import read_text
 from ibgold.wire import roce
@@ -32,8 +32,8 @@ def read_whole(
 ) -> Iterator[Record]:
     """`start` is how `stream` starts. Raises ValueError or InputError."""
     if _WAVEFORM.match(start):
-        from ibgold.capture.signal_capture import read_signals
-        from ibgold.capture.waves import open_waves
+        from ibgold.capture.samples.reader import read_signals
+        from ibgold.capture.samples.waveform import open_waves
 
         with open_waves(stream, file) as waves:
             yield from read_signals(waves, file, port_map)
@@ -50,9 +50,9 @@ def read_whole(
     elif "\0" in text:
         raise ValueError("neither text nor a capture, and no packet starts at its first byte")
     elif (is_ila := bool(_ILA.search(text))) or _SIGNALTAP.search(text):
-        from ibgold.capture.ila import read_ila
-        from ibgold.capture.signal_capture import read_signals
-        from ibgold.capture.signaltap import read_signaltap
+        from ibgold.capture.samples.ila import read_ila
+        from ibgold.capture.samples.reader import read_signals
+        from ibgold.capture.samples.signaltap import read_signaltap
 
         table = read_ila(text, file) if is_ila else read_signaltap(text, file)
         yield from read_signals(table, file, port_map)

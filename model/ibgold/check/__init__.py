@@ -1,24 +1,12 @@
 """Rules, findings and the diagnosis of known mistakes."""
 
-from ibgold.check import (  # noqa: I001 - in the order listed
-    rules,
-    phy_rules,
-    training_rules,
-    conversation_rules,
-    capture_rules,
-    rmpp_rules,
-    event_rules,
-    srp_rules,
-)
-
-# Importing them fills RULES.
-__all__ = [
-    "capture_rules",
-    "conversation_rules",
-    "event_rules",
-    "phy_rules",
-    "rmpp_rules",
-    "rules",
-    "srp_rules",
-    "training_rules",
-]
+# Importing a module of rules adds them to RULES, in this order.
+# ruff: noqa: F401, I001
+from ibgold.check.packet import rules as _packet
+from ibgold.check.phy import rules as _phy
+from ibgold.check.phy import training_rules as _training
+from ibgold.check.sma import rules as _sma
+from ibgold.check.offline import rules as _offline
+from ibgold.check.sa import rmpp_rules as _rmpp
+from ibgold.check.sa import event_rules as _events
+from ibgold.check.srp import rules as _srp

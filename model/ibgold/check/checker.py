@@ -3,10 +3,11 @@
 from collections import Counter
 from typing import NamedTuple
 
-from ibgold.check import capture_rules, rules
 from ibgold.check.finding import Finding, Form, Found, Record, doubted, finding
-from ibgold.check.framing import check_framing, check_link_packet
-from ibgold.check.headers import Identity, check_headers, check_link_header
+from ibgold.check.offline import rules as capture_rules
+from ibgold.check.packet import rules
+from ibgold.check.packet.framing import check_framing, check_link_packet
+from ibgold.check.packet.headers import Identity, check_headers, check_link_header
 from ibgold.check.rule import RULES, Severity
 from ibgold.mad.packet import Packet
 from ibgold.wire.headers import LNH, LRH
@@ -95,11 +96,11 @@ class Checker:
         if record.link_packet:
             return check_link_packet(data) or list(check_link_header(data))
         if form is Form.ROCE:
-            from ibgold.check.roce import check_roce  # most captures need none of it
+            from ibgold.check.packet.roce import check_roce  # most captures need none of it
 
             return check_roce(data)
         if form is Form.SRP:
-            from ibgold.check.srp_command import check_command
+            from ibgold.check.srp.command import check_command
 
             self.unframed += 1
             return check_command(data)

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from ibgold.capture.files import read_capture
 from ibgold.check.checker import Checker
-from ibgold.check.srp_watch import SRPWatch
+from ibgold.check.srp.monitor import SRPWatch
 from ibgold.cli import options
 from ibgold.cli.common import config_from, show, show_json
 from ibgold.mad.packet import Packet

@@ -34,9 +34,9 @@ def init(
     force: bool,
 ) -> None:
     """Draft an ibgold.toml from the ports of your RTL, given in compile order."""
-    from cocotbext.ib.build import literal
-    from cocotbext.ib.draft import draft  # these load cocotb
-    from cocotbext.ib.ports import read_top
+    from cocotbext.ib.rtl.draft import draft  # these load cocotb
+    from cocotbext.ib.rtl.top import read_top
+    from cocotbext.ib.sim.build import literal
 
     for source in sources:
         if not source.is_file():

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from ibgold.capture.files import read_records
-from ibgold.capture.memh import write_memh
-from ibgold.capture.pcap import PcapWriter
+from ibgold.capture.pcap.pcap import PcapWriter
+from ibgold.capture.text.vectors import write_memh
 from ibgold.check.checker import Checker
 from ibgold.check.finding import Record
 from ibgold.cli import options

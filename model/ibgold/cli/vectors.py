@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from ibgold.capture.memh import write_memh
-from ibgold.capture.pcap import PcapWriter
+from ibgold.capture.pcap.pcap import PcapWriter
+from ibgold.capture.text.vectors import write_memh
 from ibgold.cli import options
 from ibgold.cli.common import device_from, save
 from ibgold.errors import InputError

@@ -79,8 +79,8 @@ def verify(
     as_json: bool,
 ) -> int:
     """Run the conformance suite against your RTL."""
-    from cocotbext.ib import verify as runner  # these load cocotb
-    from cocotbext.ib.build import default_simulator
+    from cocotbext.ib.sim import jobs as runner  # these load cocotb
+    from cocotbext.ib.sim.build import default_simulator
     from cocotbext.ib.suite.plan import REPLAY, plan
 
     loaded, parameters = load_config(config), dict(map(name_and_value, parameter))

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO, TypeVar
 
 from ibgold.check.finding import Finding
-from ibgold.check.headers import Identity
+from ibgold.check.packet.headers import Identity
 from ibgold.check.rule import Severity
 from ibgold.errors import InputError
 from ibgold.fabric.adapter import Adapter

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from ibgold.capture.pcap import PcapWriter
+from ibgold.capture.pcap.pcap import PcapWriter
 from ibgold.check.checker import Checker
 from ibgold.check.finding import Finding, Record
-from ibgold.check.headers import Identity
+from ibgold.check.packet.headers import Identity
 from ibgold.check.rule import Severity
 from ibgold.fabric.cable import Crossing
 from ibgold.mad.packet import Packet

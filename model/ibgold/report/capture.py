@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from ibgold.check.capture import FEW, CaptureChecker
 from ibgold.check.checker import FRAMING_FAULTS, Checker
 from ibgold.check.finding import Finding, Record
-from ibgold.check.gist import Stage
+from ibgold.check.offline.cache import Stage
+from ibgold.check.offline.checker import FEW, CaptureChecker
+from ibgold.check.packet.rules import ICRC
 from ibgold.check.rule import Severity
-from ibgold.check.rules import ICRC
 from ibgold.report.verdict import explain, item
 from ibgold.report.words import count, moment, printable
 

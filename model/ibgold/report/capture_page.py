@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from ibgold.check.capture import CaptureChecker
 from ibgold.check.finding import DEVICE, Finding, Record
+from ibgold.check.offline.checker import CaptureChecker
 from ibgold.mad.datagram import RESPONSE_BIT, Method
 from ibgold.mad.packet import Packet
 from ibgold.report import capture

@@ -21,6 +21,7 @@ L = TypeVar("L", bound=Layout)
 TRAILER_SIZE = ICRC_SIZE + VCRC_SIZE
 _LONGEST_HEADERS = 124  # with the ICRC
 MAX_PKT_LEN = (4096 + _LONGEST_HEADERS) // 4
+MAX_PACKET_SIZE = 16384  # twice what PktLen can express
 MIN_PKT_LEN = {LNH.RAW: 5, LNH.RAW_IPV6: 5, LNH.LOCAL: 6, LNH.GLOBAL: 16}
 
 

@@ -2,12 +2,12 @@
 
 import dataclasses
 
-from ibgold.capture.shape import Frame
 from ibgold.endpoint.link import check_frame
 from ibgold.mad.datagram import MAD_SIZE, MadHeader, Method
 from ibgold.mad.notice import Notice
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import SM_LID
+from ibgold.signals.stream import Frame
 from ibgold.wire.crc import VCRC_SIZE, lpcrc
 from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.headers import BTH, LRH, MANAGEMENT_VL, PERMISSIVE_LID

@@ -8,12 +8,11 @@ from typing import Any, Self
 import cocotb
 from cocotb.triggers import Event, Timer
 
+from cocotbext.ib.drivers.stream import PacketSink, PacketSource, now
+from cocotbext.ib.drivers.transactor import ChunkSink, ChunkSource
 from cocotbext.ib.exact import ExactScoreboard
 from cocotbext.ib.pins import Pins, Source, running_config
 from cocotbext.ib.scoreboard import Mismatch, Scoreboard
-from cocotbext.ib.stream import PacketSink, PacketSource, now
-from cocotbext.ib.transactor import ChunkSink, ChunkSource
-from ibgold.capture.shape import Frame, StreamError
 from ibgold.check.finding import Finding
 from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
 from ibgold.endpoint.shadow import is_trap
@@ -23,6 +22,7 @@ from ibgold.host.port import HostPort
 from ibgold.mad.attributes import PortInfo, PortState
 from ibgold.mad.datagram import Method
 from ibgold.mad.packet import Packet
+from ibgold.signals.stream import Frame, StreamError
 from ibgold.wire.link_packet import LinkPacket
 
 _TICK_CLOCKS = 256

@@ -14,18 +14,18 @@ from cocotb.simtime import convert
 from cocotb.triggers import ClockCycles, Timer
 
 from cocotbext.ib.attach import Attachment
-from cocotbext.ib.build import CONFIG_VARIABLE, PCAP_VARIABLE, WIRING_VARIABLE
-from cocotbext.ib.harness import CABLE, INTO_DEVICE, check_lanes
-from cocotbext.ib.lanes import ChunkLanes, Lanes, LaneSink, LaneSource, clock_by_clock
-from cocotbext.ib.stream import PacketSink, PacketSource, now
-from cocotbext.ib.transactor import ChunkSink, ChunkSource, follow
-from ibgold.capture.pcap import PcapWriter
-from ibgold.capture.shape import Frame, Shape, StreamError
+from cocotbext.ib.drivers.lanes import ChunkLanes, Lanes, LaneSink, LaneSource, clock_by_clock
+from cocotbext.ib.drivers.stream import PacketSink, PacketSource, now
+from cocotbext.ib.drivers.transactor import ChunkSink, ChunkSource, follow
+from cocotbext.ib.sim.build import CONFIG_VARIABLE, PCAP_VARIABLE, WIRING_VARIABLE
+from cocotbext.ib.sim.wrapper import CABLE, INTO_DEVICE, check_lanes
+from ibgold.capture.pcap.pcap import PcapWriter
 from ibgold.check.finding import Finding
 from ibgold.config.dut import Dut, Stream
 from ibgold.config.file import Config, load_config
-from ibgold.endpoint.symbol_port import SymbolPort, symbol_signals
 from ibgold.errors import InputError
+from ibgold.signals.stream import Frame, Shape, StreamError
+from ibgold.signals.symbols import SymbolPort, symbol_signals
 from ibgold.wire.data_packet import TRAILER_SIZE
 
 Source = PacketSource | ChunkSource | LaneSource

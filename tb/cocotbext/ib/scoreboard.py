@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Iterable, Sequence
 
-from ibgold.check import conversation_rules as rules
-from ibgold.check.conversation import Conversation
-from ibgold.check.demands import Demand
 from ibgold.check.finding import Finding, Found, Record, finding, hexed
-from ibgold.check.headers import Identity
+from ibgold.check.online import Conversation
+from ibgold.check.packet.headers import Identity
 from ibgold.check.rule import Severity
+from ibgold.check.sma import rules
+from ibgold.check.sma.expectation import Demand
 from ibgold.config.dut import TimeScale
 from ibgold.report.verdict import explain
 from ibgold.wire.crc import VCRC_SIZE, vcrc

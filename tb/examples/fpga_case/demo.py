@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from cocotbext.ib import RtlFabric, Run, SimulationError, simulate
-from cocotbext.ib.build import default_simulator
+from cocotbext.ib.sim.build import default_simulator
 from ibgold import (
     BringUpError,
     Endpoint,

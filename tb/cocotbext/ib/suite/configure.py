@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from cocotbext.ib.suite.trial import LID, Trial, test
-from ibgold.check import conversation_rules as rules
-from ibgold.check.read_back import READ_ONLY, writable
-from ibgold.check.replies import entries_in
+from ibgold.check.sma import rules
+from ibgold.check.sma.attributes import READ_ONLY, writable
+from ibgold.check.sma.reply import entries_in
 from ibgold.host.host import Host
 from ibgold.host.sweep import BringUpError
 from ibgold.mad.attributes import (

@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from ibgold.capture.shape import Frame
-from ibgold.check.demands import Demand
-from ibgold.check.known import Known
+from ibgold.check.sma.expectation import Demand
+from ibgold.check.sma.port_model import Known
 from ibgold.mad.attributes import PortInfo, PortState
 from ibgold.mad.datagram import DirectedSMP, Method
 from ibgold.mad.notice import Notice
 from ibgold.mad.packet import Packet
+from ibgold.signals.stream import Frame
 from ibgold.wire.headers import MANAGEMENT_VL
 from ibgold.wire.link_packet import CREDIT_MODULUS, blocks
 

@@ -7,8 +7,8 @@ from cocotbext.ib.suite.discover import GET
 from cocotbext.ib.suite.traffic import counters, expect_counts
 from cocotbext.ib.suite.train import outlast_recovery, retrains, sees_errors, trains
 from cocotbext.ib.suite.trial import LID, Trial, test
-from ibgold.check import conversation_rules as rules
-from ibgold.check import phy_rules
+from ibgold.check.phy import rules as phy_rules
+from ibgold.check.sma import rules
 from ibgold.mad.attributes import NodeInfo, PortInfo, PortState
 from ibgold.mad.counters import PortCounters
 from ibgold.mad.packet import Packet

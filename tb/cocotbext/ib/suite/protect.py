@@ -1,9 +1,9 @@
 """Stage `protect`: M_Key, P_Key and traps."""
 
-from cocotbext.ib.stream import now
+from cocotbext.ib.drivers.stream import now
 from cocotbext.ib.suite.trial import KEY, LID, Trial, test
-from ibgold.check import conversation_rules as rules
-from ibgold.check.read_back import SUPPRESSION
+from ibgold.check.sma import rules
+from ibgold.check.sma.attributes import SUPPRESSION
 from ibgold.endpoint.shadow import is_trap
 from ibgold.endpoint.traps import TIMEOUT_UNIT
 from ibgold.mad.attributes import Capability, NodeInfo, PKeyTable, PortInfo

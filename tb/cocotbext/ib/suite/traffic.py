@@ -3,7 +3,7 @@
 import itertools
 from typing import TypeVar
 
-from cocotbext.ib.stream import now
+from cocotbext.ib.drivers.stream import now
 from cocotbext.ib.suite import faults
 from cocotbext.ib.suite.cargo import (
     activate,
@@ -20,8 +20,7 @@ from cocotbext.ib.suite.cargo import (
     vls,
 )
 from cocotbext.ib.suite.trial import LID, Trial, test
-from ibgold.capture.shape import Frame
-from ibgold.check import conversation_rules as rules
+from ibgold.check.sma import rules
 from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
 from ibgold.mad.attributes import (
     Capability,
@@ -32,6 +31,7 @@ from ibgold.mad.attributes import (
 from ibgold.mad.counters import EXTENDED_COUNTERS, ClassPortInfo, PortCounters, PortCountersExtended
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import perf_clear, perf_get, subn_get
+from ibgold.signals.stream import Frame
 from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.link_packet import CREDIT_MODULUS, LinkPacket, Op, blocks
 

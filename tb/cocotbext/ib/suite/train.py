@@ -1,10 +1,10 @@
 """Stage `train`: training and recovery, on a transceiver-side port. It needs no reply."""
 
-from cocotbext.ib.lanes import Lanes
+from cocotbext.ib.drivers.lanes import Lanes
 from cocotbext.ib.suite.trial import Trial, test
-from ibgold.check import phy_rules
-from ibgold.check import training_rules as rules
-from ibgold.check.symbol_watch import LONGEST_SKIP_GAP
+from ibgold.check.phy import rules as phy_rules
+from ibgold.check.phy import training_rules as rules
+from ibgold.check.phy.monitor import LONGEST_SKIP_GAP
 from ibgold.endpoint.training import scaled
 from ibgold.mad.attributes import PhysicalState
 from ibgold.wire.symbols import BAD, SYMBOL_TIME

@@ -6,17 +6,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from cocotbext.ib.lanes import Lanes
+from cocotbext.ib.drivers.lanes import Lanes
+from cocotbext.ib.drivers.stream import now
 from cocotbext.ib.partner import LinkPartner
 from cocotbext.ib.scoreboard import Scoreboard
-from cocotbext.ib.stream import now
 from cocotbext.ib.suite.coverage import Coverage
-from ibgold.capture.shape import Frame
-from ibgold.check import conversation_rules as rules
-from ibgold.check.demands import FREE
 from ibgold.check.finding import Record, finding
-from ibgold.check.known import Known
 from ibgold.check.rule import Rule
+from ibgold.check.sma import rules
+from ibgold.check.sma.expectation import FREE
+from ibgold.check.sma.port_model import Known
 from ibgold.mad.attributes import (
     P_KEYS_PER_BLOCK,
     Attribute,
@@ -28,6 +27,7 @@ from ibgold.mad.attributes import (
 from ibgold.mad.datagram import Status, show_status
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import SM_LID, subn_get, subn_set
+from ibgold.signals.stream import Frame
 from ibgold.wire.link_packet import FlowControl, LinkPacket
 
 A = TypeVar("A", bound=Attribute)

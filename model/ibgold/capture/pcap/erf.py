@@ -1,0 +1,108 @@
+"""ERF records, which ibdump puts in a pcap, and files of nothing else."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from ibgold.capture.pcap.link_types import ethernet_record, truncated
+from ibgold.check.finding import DEVICE, Form, Record, Tap
+from ibgold.wire import roce
+from ibgold.wire.link_packet import LinkPacket
+
+# The timestamp alone is little-endian. Then: type, flags, rlen, lctr and wlen.
+_TIME, _REST = struct.Struct("<Q"), struct.Struct(">8xBBHHH")
+_SIZE = _REST.size
+_ETHERNET, _DATA_PACKET, _LINK_PACKET, _LAST_TYPE = 2, 21, 25, 48
+_MORE_HEADERS, _EXTENSION_SIZE = 0x80, 8
+_INTERFACE, _VARIABLE_LENGTH, _TRUNCATED, _RX_ERROR = 0x03, 0x04, 0x08, 0x10
+# A reserved flag marks what ibgold wrote of a simulation. Interfaces 0 and 1 are then its bench.
+_SIMULATED, _NO_BENCH = 0x80, 2
+_PADDED_LINK_PACKET = 48  # Wireshark calls a shorter one malformed
+_ETHERNET_PAD, _LEAST_FRAME = 2, 60
+
+
+def _tap(flags: int) -> Tap:
+    if not flags & _SIMULATED:
+        return Tap(side=flags & _INTERFACE)
+    is_bench = not flags & _NO_BENCH
+    return Tap(side=flags & DEVICE, sees_all=is_bench, is_simulated=True, is_bench=is_bench)
+
+
+_TAPS = [_tap(flags) for flags in range(256)]
+
+
+def erf_record(erf: bytes, file: str, number: int) -> Record | None:
+    """None for one that holds neither InfiniBand nor RoCEv2. This runs for every packet."""
+    if len(erf) < _SIZE:
+        return Record(b"", file, number, cut_off=True)
+    kind, flags, _, lost, size = _REST.unpack_from(erf)
+    (stamp,), at = _TIME.unpack_from(erf), _SIZE
+    # A converter with no times to give writes zeros.
+    time = (stamp * 1_000_000_000 + (1 << 31)) >> 32 if stamp or flags & _SIMULATED else None
+    if kind != _DATA_PACKET:
+        more, kind = kind & _MORE_HEADERS, kind & ~_MORE_HEADERS
+        while more and at < len(erf):
+            at, more = at + _EXTENSION_SIZE, erf[at] & _MORE_HEADERS
+        if kind == _ETHERNET:
+            return ethernet_record(erf[at + _ETHERNET_PAD :][:size], size, file, number, time)
+        if kind == _LINK_PACKET:
+            # Writers pad these with zeros for Wireshark's sake. Any other surplus was on the cable.
+            size = min(size, max(len(erf[at : at + size].rstrip(b"\0")), LinkPacket.SIZE))
+        elif kind != _DATA_PACKET:
+            return None
+    record = Record(erf[at : at + size], file, number, time, _TAPS[flags])
+    if kind != _DATA_PACKET or lost or flags & (_TRUNCATED | _RX_ERROR) or at + size > len(erf):
+        record.link_packet, record.after_gap = kind == _LINK_PACKET, lost > 0
+        record.cut_off = at + size > len(erf) or bool(flags & _TRUNCATED)
+        record.bad = bool(flags & _RX_ERROR)
+    return record
+
+
+def pack_erf(record: Record) -> bytes:
+    data, tap, kind, pad = record.data, record.tap, _DATA_PACKET, b""
+    if tap.form is Form.ROCE:
+        kind, pad, parts = _ETHERNET, bytes(_ETHERNET_PAD), roce.locate(data)
+        if parts and parts.end <= len(data):  # Wireshark expects an FCS here
+            data = data[: parts.end].ljust(_LEAST_FRAME, b"\0")
+            data += zlib.crc32(data).to_bytes(4, "little")
+    elif record.link_packet:
+        kind = _LINK_PACKET
+        if len(data) == LinkPacket.SIZE:  # padding would hide a wrong size
+            data = data.ljust(_PADDED_LINK_PACKET, b"\0")
+    flags = _VARIABLE_LENGTH | record.cut_off * _TRUNCATED | record.bad * _RX_ERROR
+    flags |= (tap.side or 0) & _INTERFACE
+    if tap.is_simulated:
+        flags |= _SIMULATED | _NO_BENCH * (not tap.is_bench)
+    data = data[: 0xFFFF - _SIZE - len(pad)]
+    rest = _REST.pack(kind, flags, _SIZE + len(pad + data), record.after_gap, len(data))
+    stamp = ((record.time or 0) << 32) // 10**9 % (1 << 64)
+    return _TIME.pack(stamp) + rest[_TIME.size :] + pad + data
+
+
+def is_erf(start: bytes) -> bool:
+    """A file of records has no magic number, but their lengths lead from one to the next."""
+    at, has_packet = 0, False
+    while at + _SIZE <= len(start):
+        kind, _, length, _, size = _REST.unpack_from(start, at)
+        if not 0 < kind & ~_MORE_HEADERS <= _LAST_TYPE or length < _SIZE:
+            break
+        is_packet = kind & ~_MORE_HEADERS in (_ETHERNET, _DATA_PACKET, _LINK_PACKET)
+        has_packet |= is_packet and 0 <= length - _SIZE - size < 8 * _EXTENSION_SIZE
+        at += length
+    return has_packet
+
+
+def read_erf(stream: BinaryIO, file: str) -> Iterator[Record]:
+    """Raises ValueError."""
+    number = 0
+    while head := stream.read(_SIZE):
+        number += 1
+        length = _REST.unpack(head)[2] if len(head) == _SIZE else _SIZE
+        if length < _SIZE:
+            raise ValueError(f"the file is damaged: record {number} claims to hold {length} bytes")
+        erf = head + stream.read(length - _SIZE)
+        if len(erf) < length:
+            yield truncated(stream, file, number)
+        elif record := erf_record(erf, file, number):
+            yield record

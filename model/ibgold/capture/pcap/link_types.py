@@ -1,0 +1,84 @@
+"""What the frames of a packet capture hold, by their link type."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import BinaryIO
+
+from ibgold.check.finding import Finding, Form, Record, Tap, finding
+from ibgold.check.offline import rules as capture_rules
+from ibgold.wire import roce
+from ibgold.wire.link_packet import LinkPacket
+
+# From a frame, its size on the wire, its file, its number and its time.
+Reader = Callable[[bytes, int, str, int, int | None], Record | None]
+
+_ROCE = Tap(form=Form.ROCE)
+_NO_ADDRESSES = bytes(roce.ADDRESSES_SIZE)
+_COOKED_TYPE_AT, _COOKED_2_SIZE = 14, 20
+
+
+def remark(file: str, *found: Finding, line: int | None = None) -> Record:
+    """The reader's own findings, about no packet."""
+    return Record(b"", file, 0, line=line, remarks=found)
+
+
+def truncated(stream: BinaryIO, file: str, number: int) -> Record:
+    message = f"The file ends after {stream.tell()} bytes, inside the record of packet {number}."
+    return remark(file, finding(capture_rules.TRUNCATED, message))
+
+
+def ethernet_record(
+    frame: bytes, size: int, file: str, number: int, time: int | None
+) -> Record | None:
+    """None unless it is RoCEv2."""
+    if not (parts := roce.locate(frame)):
+        return None
+    return Record(frame, file, number, time, _ROCE, cut_off=len(frame) < min(size, parts.end))
+
+
+@lru_cache
+def _bare(side: int | None) -> Reader:
+    tap = Tap(side)
+
+    def read(data: bytes, size: int, file: str, number: int, time: int | None) -> Record:
+        is_link = size == LinkPacket.SIZE
+        return Record(data, file, number, time, tap, link_packet=is_link, cut_off=len(data) < size)
+
+    return read
+
+
+def _as_ethernet(from_ether_type: Callable[[bytes], bytes]) -> Reader:
+    def read(data: bytes, size: int, file: str, number: int, time: int | None) -> Record | None:
+        frame = _NO_ADDRESSES + from_ether_type(data)
+        return ethernet_record(frame, size + len(frame) - len(data), file, number, time)
+
+    return read
+
+
+_IP = _as_ethernet(lambda data: roce.ETHER_TYPES.get(int.from_bytes(data[:1]) >> 4, b"") + data)
+_CARRIERS: dict[int, Reader] = {
+    1: ethernet_record,
+    101: _IP,
+    113: _as_ethernet(lambda data: data[_COOKED_TYPE_AT:]),  # as from `tcpdump -i any`
+    228: _IP,
+    229: _IP,
+    276: _as_ethernet(lambda data: data[:2] + data[_COOKED_2_SIZE:]),
+}
+_INFINIBAND = (147, 247)  # the first is USER0, which served before there was the second
+
+
+def reader_of(link_type: int, side: int | None = None) -> Reader | None:
+    """For any link type but ERF, whose records have lengths and times of their own."""
+    return _bare(side) if link_type in _INFINIBAND else _CARRIERS.get(link_type)
+
+
+def wrong_link_type(link_type: int) -> ValueError:
+    if link_type in _CARRIERS:
+        return ValueError(
+            f"no packet found: the capture has link type {link_type}, and no RoCEv2 frame "
+            f"(UDP port {roce.UDP_PORT}); InfiniBand takes link type 197 or 247"
+        )
+    return ValueError(
+        f"the capture has link type {link_type}; those that are read are ERF (197), "
+        "InfiniBand (247), and Ethernet (1) for RoCEv2"
+    )

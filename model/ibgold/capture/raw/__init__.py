@@ -1,0 +1,1 @@
+"""Bytes with no marked bounds or byte order."""

@@ -1,0 +1,96 @@
+"""Bytes that are no InfiniBand packet, but that users paste as one: above all, a bare MAD."""
+
+import re
+
+from ibgold.capture.raw.detect import is_proven, starts_packet
+from ibgold.check.finding import DEVICE, HOST, Form, Record, Tap
+from ibgold.endpoint.port import DEFAULT_GID_PREFIX
+from ibgold.mad.attributes import NodeDescription, NodeInfo, NodeType, PortInfo
+from ibgold.mad.datagram import (
+    MAD_SIZE,
+    RESPONSE_BIT,
+    SMP,
+    DirectedSMP,
+    MadHeader,
+    Method,
+    MgmtClass,
+)
+from ibgold.mad.requests import SM_LID, mad_packet, smp_packet
+from ibgold.wire import roce
+
+UMAD_HEADER_SIZE = 64  # what libibumad puts before a MAD
+SMP_DATA_SIZE = 64
+_AGENT_LID = 2
+_CLASSES = {*range(0x01, 0x50), MgmtClass.SUBN_DIRECTED_ROUTE}
+_CQE_SIZE, _CQE_ERRORS = 64, (0xD, 0xE)
+_CAPTURE_MAGICS = re.compile(rb"\xd4\xc3\xb2\xa1|\x4d\x3c\xb2\xa1|\xa1\xb2(\xc3\xd4|<M)|\n\r\r\n")
+
+
+def starts_mad(data: bytes) -> bool:
+    """As an LRH, BaseVersion 1 would be a link version that does not exist."""
+    if len(data) < 4 or data[0] != 1 or data[1] not in _CLASSES:
+        return False
+    return data[2] in (1, 2) and 0 < data[3] & ~RESPONSE_BIT < 0x20
+
+
+def foreign_records(data: bytes, file: str) -> list[tuple[int, Record]]:
+    """Each MAD or RoCEv2 frame with its offset, if `data` is those. Raises ValueError."""
+    if _CAPTURE_MAGICS.match(data):
+        raise ValueError("this is a dump of a pcap file; give the file itself")
+    if len(data) == _CQE_SIZE and not any(data[:16]) and data[-1] >> 4 in _CQE_ERRORS:
+        raise ValueError(
+            "these 64 bytes look like an mlx5 completion entry, which is no packet and never "
+            "crossed a cable; capture the port with ibdump"
+        )
+    if roce.locate(data) and not is_proven(data):
+        return [(0, Record(data, file, tap=Tap(form=Form.ROCE)))]
+    if len(data) == UMAD_HEADER_SIZE + MAD_SIZE and not starts_packet(data):
+        mad = data[UMAD_HEADER_SIZE:]
+        return [(0, mad_record(mad, file))] if starts_mad(mad) else []
+    places = range(0, len(data), MAD_SIZE)
+    if len(data) % MAD_SIZE or not all(starts_mad(data[at : at + 4]) for at in places):
+        return []
+    return [(at, mad_record(data[at : at + MAD_SIZE], file)) for at in places]
+
+
+def mad_record(mad: bytes, file: str) -> Record:
+    """The packet that would carry `mad` on the manager's cable."""
+    header, side = MadHeader.unpack(mad), HOST
+    to_manager = bool(header.method & RESPONSE_BIT) or header.method == Method.TRAP
+    if header.mgmt_class == MgmtClass.SUBN_ADM:
+        to_manager = to_manager == (header.method & ~RESPONSE_BIT == Method.REPORT)
+    dlid, slid = (SM_LID, _AGENT_LID) if to_manager else (_AGENT_LID, SM_LID)
+    if header.mgmt_class == MgmtClass.SUBN_DIRECTED_ROUTE:
+        smp = DirectedSMP.unpack(mad)
+        if not smp.hop_count:
+            side = DEVICE  # it is for the manager's own port, and not for the one across the cable
+        elif not smp.hop_pointer:
+            smp = smp.replace(hop_pointer=1)
+        packet = smp_packet(smp)
+    elif header.mgmt_class == MgmtClass.SUBN_LID_ROUTED:
+        packet = smp_packet(SMP.unpack(mad), dlid=dlid, slid=slid)
+    else:
+        packet = mad_packet(mad, dlid=dlid, slid=slid)
+    return Record(packet, file, tap=Tap(side, Form.MAD))
+
+
+def smpdump_record(data: bytes, file: str, attribute: int | None, status: int) -> Record:
+    """smpdump prints only a reply's data. Raises ValueError if that does not show what it is."""
+    if attribute is None:
+        attribute = _attribute_of(data)
+    reply = SMP(method=Method.GET_RESP, status=status & 0x7FFF, attribute_id=attribute, data=data)
+    return mad_record(reply.pack(), file)
+
+
+def _attribute_of(data: bytes) -> int:
+    if data[:2] == b"\1\1" and data[2] in set(NodeType):
+        return NodeInfo.ID
+    if re.fullmatch(rb"[ -~]+\0*", data):
+        return NodeDescription.ID
+    port = PortInfo.unpack(data)
+    if port.gid_prefix in (0, DEFAULT_GID_PREFIX) and port.link_width_active and port.port_state:
+        return PortInfo.ID
+    raise ValueError(
+        "these are the 64 data bytes of an SMP, which do not say what attribute they are; "
+        "put the smpdump command on the line before them"
+    )

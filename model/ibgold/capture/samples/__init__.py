@@ -1,0 +1,1 @@
+"""Sampled signals: logic analysers' tables and waveforms."""

@@ -1,0 +1,192 @@
+"""The packets in the samples of a stream that has valid, and maybe last or first."""
+
+import bisect
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+
+from ibgold.capture.raw.bare_mad import mad_record
+from ibgold.capture.raw.detect import is_plausible, is_proven, is_second_vcrc, score, starts_packet
+from ibgold.capture.raw.split import split
+from ibgold.capture.samples.sample import Sample, number
+from ibgold.check.finding import Form, Record, Tap, finding, hexed
+from ibgold.check.sma import rules
+from ibgold.mad.datagram import MAD_SIZE
+from ibgold.mad.packet import Packet
+from ibgold.signals.stream import Frame, Gatherer, Shape, StreamError
+from ibgold.wire.crc import VCRC_SIZE
+from ibgold.wire.data_packet import MAX_PACKET_SIZE, TRAILER_SIZE, stated_size
+from ibgold.wire.link_packet import LinkPacket
+
+_LEAST_PAUSE = 32  # the clocks that any stream may idle inside a packet
+_MOST_BEATS = MAX_PACKET_SIZE + 2  # enough for the gatherer to object
+_START_OF_TIME = 20  # ns
+
+Beat = tuple[Sample, dict[str, str]]  # with its values by role
+Placed = tuple[int, Record]  # behind the `at` of its end
+
+
+@dataclass
+class Window:
+    """Samples that follow each other without a gap."""
+
+    roles: list[str]  # of each sample's values
+    samples: list[Sample] = field(default_factory=list)  # those with a beat
+    before: int = 0  # the samples with no beat, before its first and after its last
+    after: int = 0
+    pauses: list[int] = field(default_factory=list)  # those between its first few beats
+    is_from_reset: bool = False
+
+    def beat(self, at: int) -> Beat:
+        return self.samples[at], dict(zip(self.roles, self.samples[at].values, strict=True))
+
+    def flags(self, role: str) -> list[bool]:
+        if role not in self.roles:
+            return [False] * len(self.samples)
+        at = self.roles.index(role)
+        return [sample.values[at] == "1" for sample in self.samples]
+
+    @property
+    def usual_pause(self) -> int:
+        """Inside a packet, where most pauses are."""
+        return sorted(self.pauses)[len(self.pauses) * 9 // 10] if self.pauses else 0
+
+    @property
+    def longest_pause(self) -> int:
+        return max(_LEAST_PAUSE, 2 * self.usual_pause)
+
+
+def windows_of(samples: Iterable[Sample], roles: list[str]) -> tuple[list[Window], Sample | None]:
+    """The windows, and the last sample."""
+    windows, sample = [Window(roles)], None
+    handshake = [roles.index(role) for role in ("valid", "ready") if role in roles]
+    for sample in samples:
+        if sample.after_gap:
+            windows.append(Window(roles))
+        window = windows[-1]
+        if all(sample.values[at] == "1" for at in handshake):
+            if 0 < len(window.samples) < 1024:
+                window.pauses.append(window.after)
+            window.samples.append(sample)
+            window.after = 0
+        elif window.samples:
+            window.after += 1
+        else:
+            window.before += 1
+            is_unknown = sample.values[handshake[0]] == "x"
+            is_first = sample.time is not None and sample.time <= _START_OF_TIME
+            window.is_from_reset |= is_unknown or is_first
+    return windows, sample
+
+
+@dataclass
+class BeatReader:
+    shape: Shape
+    attach: str  # as in [dut]
+    file: str
+    tap: Tap
+
+    def read(self, windows: Iterable[Window]) -> Iterator[Placed]:
+        """Raises ValueError."""
+        is_marked = bool(self.shape.names.keys() & {"first", "last"})
+        for index, window in enumerate(windows):
+            placed = list(self._marked(window) if is_marked else self._unmarked(window))
+            if placed:
+                self._doubt_start(placed[0][1], window)
+                placed[0][1].after_gap = index > 0
+            yield from placed
+
+    def _doubt_start(self, record: Record, window: Window) -> None:
+        first = window.beat(0)[1].get("first")
+        is_early = window.before <= (
+            window.usual_pause if window.is_from_reset else window.longest_pause
+        )
+        is_whole = any(score([record.data])) or record.tap.form is Form.MAD
+        if first != "1" and (is_early or first == "0") and not is_whole and not record.remarks:
+            record.cut_off, record.link_packet = True, False
+
+    def _marked(self, window: Window) -> Iterator[Placed]:
+        count, has_last = len(window.samples), "last" in self.shape.names
+        firsts, lasts = window.flags("first"), window.flags("last")
+        starts = [at for at in range(1, count) if lasts[at - 1] or firsts[at]]
+        for start, end in pairwise([0, *starts, count] if count else []):
+            record = self._gather([window.beat(at) for at in range(start, end)[:_MOST_BEATS]])
+            if end == count and not lasts[-1] and not record.remarks:
+                if has_last and window.after > window.longest_pause and is_plausible(record.data):
+                    self._lacks_last(record, "the capture ended")
+                else:
+                    record.cut_off = has_last or _is_unfinished(record, window)
+            elif has_last and not lasts[end - 1] and not record.remarks:
+                self._lacks_last(record, "the next one started")
+            yield window.samples[end - 1].at, record
+
+    def _lacks_last(self, record: Record, until: str) -> None:
+        message = f"{self.shape.names['last']} had not ended this packet when {until}."
+        record.remarks += (finding(rules.STREAM, message),)
+
+    def _gather(self, beats: list[Beat]) -> Record:
+        frames: list[Frame] = []
+        shape = replace(self.shape, names={"last": "the end"} | self.shape.names)
+        gatherer = Gatherer(shape, frames.append, trailer=TRAILER_SIZE * (self.attach != "link"))
+        try:
+            for count, (_, values) in enumerate(beats, start=1):
+                is_last = count == len(beats)
+                if not is_last and not values.get("keep", "1").strip("0x"):
+                    values["keep"] = "1" * shape.lanes  # many designs drive it only with last
+                gatherer.take(values["data"], values | {"last": str(int(is_last))}, 0)
+        except StreamError as error:
+            record = beats[count - 1][0].record(bytes(gatherer.gathered), self.file, self.tap)
+            record.cut_off = True
+            record.remarks = (finding(rules.STREAM, f"{error.problem}."),)
+            return record
+        [frame] = frames
+        data, spare, is_link = bytes(frame.data), frame.spare, frame.link_packet
+        if "link_packet" not in shape.names and not is_plausible(data):
+            rest = len(data + spare) - LinkPacket.SIZE
+            if is_link := rest == 0 or (not shape.is_exact and 0 < rest < shape.lanes):
+                data, spare = (data + spare)[: LinkPacket.SIZE], (data + spare)[LinkPacket.SIZE :]
+        record = self._record(beats[0][0], data, spare, is_link)
+        record.bad = frame.bad
+        return record
+
+    def _unmarked(self, window: Window) -> Iterator[Placed]:
+        """Only the packets themselves show where each ends."""
+        shape, samples = self.shape, window.samples
+        parts = [self._bytes(window.beat(at)[1]) for at in range(len(samples))]
+        starts = [0, *accumulate(map(len, parts))]
+        pieces = list(split(b"".join(parts), 1 if shape.is_exact else shape.lanes))
+        for piece in pieces:
+            at, data, spare = piece
+            first, last = (bisect.bisect(starts, each) - 1 for each in (at, at + len(data) - 1))
+            record = self._record(samples[first], data, spare, len(data) == LinkPacket.SIZE)
+            record.cut_off = piece is pieces[-1] and _is_unfinished(record, window)
+            inner = (window.beat(at)[1]["data"] for at in range(first, last))
+            if unknown := next((bits for bits in inner if "x" in bits), None):
+                record.cut_off = True
+                record.remarks = (finding(rules.STREAM, f"{shape.names['data']} is {unknown}."),)
+            yield samples[last].at, record
+
+    def _bytes(self, values: dict[str, str]) -> bytes:
+        shape = self.shape
+        size = shape.size_of(number(values[shape.size_role])) if shape.size_role else None
+        return shape.in_lanes(number(values["data"]).to_bytes(shape.lanes, "little"))[:size]
+
+    def _record(self, start: Sample, data: bytes, spare: bytes, is_link: bool) -> Record:
+        record = start.record(data, self.file, self.tap)
+        record.link_packet, record.is_inexact = is_link, not self.shape.is_exact and not is_link
+        if is_link or self.attach == "link":
+            if is_second_vcrc(data, spare):
+                message = f"{hexed(spare[:VCRC_SIZE])} follows the VCRC."
+                record.remarks = (finding(rules.SPARE_BYTES, message, at=len(data)),)
+        elif self.attach == "body" and starts_packet(data):
+            record.data, record.tap = Packet.seal(data), replace(self.tap, form=Form.MAD)
+        elif self.attach == "mad" and len(data + spare) == MAD_SIZE:
+            record.data = mad_record(data + spare, self.file).data
+            record.tap = replace(self.tap, form=Form.MAD)
+        return record
+
+
+def _is_unfinished(record: Record, window: Window) -> bool:
+    is_short = len(record.data) < max(stated_size(record.data), LinkPacket.SIZE + 1)
+    is_link = record.link_packet and is_proven(record.data)
+    return is_short and not is_link and window.after <= window.longest_pause

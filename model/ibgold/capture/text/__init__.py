@@ -1,0 +1,1 @@
+"""Packets written as text: hex, dumps, literals, memory files and logs."""

@@ -1,0 +1,1 @@
+"""The link layer: link packets and credits."""

@@ -1,0 +1,1 @@
+"""The checker of captures, which may start late and miss packets."""

@@ -1,0 +1,191 @@
+"""Follows the exchange with one device from its reset, and accepts every legal behaviour."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ibgold.check.checker import Checker
+from ibgold.check.finding import Finding, Found, Record, finding
+from ibgold.check.link.credits import CreditWatch
+from ibgold.check.packet.headers import Identity
+from ibgold.check.rule import Severity
+from ibgold.check.sma import rules
+from ibgold.check.sma.exchange import check_answer, late, promised, unwanted
+from ibgold.check.sma.expectation import FREE, Demand, demand_of
+from ibgold.check.sma.port_model import Known
+from ibgold.check.sma.reply import check_echo
+from ibgold.check.sma.traps import TrapWatch
+from ibgold.mad.attributes import Attribute, PortState
+from ibgold.mad.datagram import SMP, Method, PerfMAD
+from ibgold.mad.packet import Packet
+from ibgold.wire.crc import VCRC_SIZE, lpcrc
+from ibgold.wire.headers import MANAGEMENT_VL
+from ibgold.wire.link_packet import LinkPacket, Op
+
+_MOST_REMEMBERED = 64
+
+
+@dataclass(eq=False)
+class _Request:
+    record: Record
+    packet: Packet
+    time: int
+    demand: Demand
+    is_crowded: bool  # it came while another was unanswered, and VL15 may drop for that
+
+
+class Conversation:
+    """`identity` is the stated part of [device]. Set `has_pma` if silence from it is a fault."""
+
+    def __init__(
+        self, identity: Identity, *, flow_control: bool, management_scale: int = 1
+    ) -> None:
+        self.has_pma = False
+        self._identity, self._flow_control, self._scale = identity, flow_control, management_scale
+        self._constants: dict[int, Attribute] = {}
+        self._now = 0
+        self._latency: int | None = None
+        self.reset()
+
+    def reset(self) -> None:
+        self.known = Known(self._constants, self._scale)
+        self._traps, self._credits = TrapWatch(), CreditWatch()
+        self._awaited: list[_Request] = []
+        self._others: deque[_Request] = deque(maxlen=_MOST_REMEMBERED)
+
+    @property
+    def is_changing(self) -> bool:
+        return any(
+            each.packet.smp and each.packet.smp.method == Method.SET for each in self._awaited
+        )
+
+    @property
+    def latency(self) -> int:
+        """That of the quickest reply so far, in ns."""
+        return self._latency or 2000
+
+    def advance(self, now: int) -> None:
+        self._now = now
+        self.known.advance(now)
+
+    def link_lost(self) -> None:
+        """The port must go Down, and come back in Init."""
+        self.known.restart(PortState.DOWN, PortState.INIT)
+        self._credits.restart()
+
+    def owed(self) -> list[str]:
+        """The replies still to wait for, and the silence after a packet that may get none."""
+        owed = [f"a reply to {each.packet}" for each in self._awaited]
+        if self._others and self._now < self._others[-1].time + 2 * self.latency:
+            owed.append("silence")
+        return owed
+
+    def give_up(self) -> list[Found]:
+        """The wait for replies has run out."""
+        lost, self._awaited = self._awaited, []
+        self._others.extendleft(lost)
+        return [
+            (each.record, finding(rule, f"No reply came to {each.packet}."))
+            for each in lost
+            if (rule := each.demand.if_silent) and not each.is_crowded
+        ]
+
+    def to_device(self, record: Record, *, bad: bool = False) -> Demand:
+        if record.link_packet:
+            self._granted(LinkPacket(record.data), bad)
+            return FREE
+        packet = Packet.of(record.data)
+        demand = demand_of(packet, self.known, self._now, bad=bad, has_pma=self.has_pma)
+        if demand.drop:
+            self._traps.offence(packet, demand.drop)
+        elif demand.if_answered and packet.smp:
+            self._traps.repress(packet.smp, self._now)
+        if demand.if_answered not in (rules.ACCEPTED, rules.ANSWERED) and self.is_changing:
+            # The Set before it may change what it is owed.
+            demand = Demand(if_silent=demand.if_silent)
+        request = _Request(record, packet, self._now, demand, is_crowded=bool(self._awaited))
+        # While the port is on its way back, the wait may be long.
+        if demand.if_silent or (self.known.is_returning and packet.smp and not demand.if_answered):
+            self._awaited.append(request)
+        elif packet.mad or demand.drop:
+            self._others.append(request)
+        return demand
+
+    def from_device(self, record: Record) -> list[Finding]:
+        found = Checker(self._identity).feed(record)
+        broken = [each.rule for each in found if each.severity == Severity.VIOLATION]
+        if record.link_packet:
+            update = None if broken else LinkPacket(record.data).fields
+            if update:
+                is_active = self.known.states == {PortState.ACTIVE}
+                found += self._credits.check_update(update, is_active=is_active)
+            return found
+        packet = Packet.of(record.data)
+        if not broken:
+            return found + list(self._check_packet(packet))
+        # A bad field that is only the echo of a bad request has its root in the answering.
+        if packet.mad and all(rule.startswith("smp.") for rule in broken):
+            request = self._request_for(packet.mad.tid)
+            if request and (fault := unwanted(request.demand, packet)):
+                return [fault]
+        return found
+
+    def _granted(self, packet: LinkPacket, bad: bool) -> None:
+        update = packet.fields
+        if (
+            update
+            and not bad
+            and update.lpcrc == lpcrc(packet[:-VCRC_SIZE])
+            and update.op <= Op.INIT
+        ):
+            self._credits.granted(update)
+            # If the device sent Op 1 first, the restart was its own, and needs another cause.
+            is_news = update.op == Op.INIT and not self._credits.says_init
+            if is_news and PortState.ACTIVE in self.known.states:
+                self.known.restart(PortState.INIT, PortState.ACTIVE)
+
+    def _check_packet(self, packet: Packet) -> Iterator[Finding]:
+        vl, mad = packet[0] >> 4, packet.mad
+        if vl != MANAGEMENT_VL and self._flow_control:
+            yield from self._credits.check_data(vl, len(packet))
+        if isinstance(mad, SMP) and mad.method == Method.TRAP:
+            yield from self._traps.check(packet, mad, self.known, self._now)
+        elif isinstance(mad, SMP) or (isinstance(mad, PerfMAD) and mad.method == Method.GET_RESP):
+            yield from self._check_reply(packet, mad.tid)
+
+    def _check_reply(self, reply: Packet, tid: int) -> Iterator[Finding]:
+        request = self._request_for(tid)
+        if not request:
+            yield finding(rules.UNASKED, f"{reply} answers no request that is open.")
+            return
+        asked = request.packet
+        if fault := unwanted(request.demand, reply):
+            yield fault
+            return
+        if echoes := list(check_echo(asked, reply, self.known)):
+            yield from echoes
+            return
+        if not (asked.smp and reply.smp):
+            return
+        known, latency = self.known, self._now - request.time
+        self._latency = min(latency, self._latency or latency)
+        if (promise := promised(known)) and latency > promise and not request.is_crowded:
+            yield late(reply, latency, promise)
+        peer_armed = self._credits.peer_armed or not self._flow_control
+        yield from check_answer(asked.smp, reply, known, peer_armed=peer_armed)
+        if known.is_returning:
+            self._credits.restart()
+
+    def _request_for(self, tid: int) -> _Request | None:
+        """The request with this TID; failing that the likeliest, for the echo rules to explain."""
+        candidates = [*self._awaited, *reversed(self._others)]
+        matching = (each for each in candidates if each.packet.mad and each.packet.mad.tid == tid)
+        recent = [
+            each for each in list(self._others)[-1:] if each.demand.drop and not each.packet.mad
+        ]
+        request = next(matching, None) or next(iter([*self._awaited, *recent]), None)
+        if request and request in self._awaited:
+            self._awaited.remove(request)
+        elif request:
+            self._others.remove(request)
+        return request

@@ -1,0 +1,1 @@
+"""One packet by itself: its length, its CRCs and its headers."""

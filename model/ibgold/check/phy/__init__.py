@@ -1,0 +1,1 @@
+"""The physical layer: symbols, lanes and training."""

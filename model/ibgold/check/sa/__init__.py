@@ -1,0 +1,1 @@
+"""Subnet administration: RMPP transfers, event subscriptions and partitions."""

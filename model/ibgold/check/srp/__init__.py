@@ -1,0 +1,1 @@
+"""SRP: commands, and the RDMA that serves them."""

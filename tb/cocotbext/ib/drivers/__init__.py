@@ -1,0 +1,1 @@
+"""Drivers and monitors for the signals of a stream or a transceiver."""

@@ -1,0 +1,233 @@
+"""Packets on a stream of beats: a cocotb-bus driver and monitors, which wake on every clock."""
+
+import itertools
+import random
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import cocotb
+from cocotb.simtime import get_sim_time
+from cocotb_bus.drivers import BusDriver
+from cocotb_bus.monitors import BusMonitor
+
+from ibgold.config.dut import Stream
+from ibgold.signals.stream import Frame, Gatherer, Shape, StreamError, signals_of
+
+Sent = Callable[[Frame], None] | None
+
+UNSTABLE = "fell, or its beat changed, before ready took it"
+MISPLACED = "must be high on a packet's first beat, and on no other"
+
+
+def now() -> int:
+    """The simulated time, in nanoseconds."""
+    return round(get_sim_time("ns"))
+
+
+def checked(frame: Frame | bytes, shape: Shape) -> Frame:
+    """`frame`, if the stream can carry it."""
+    frame = frame if isinstance(frame, Frame) else Frame(frame)
+    if not frame.data:
+        raise ValueError("a stream cannot carry a packet of no bytes")
+    for role in ("link_packet", "bad"):
+        if getattr(frame, role) and role not in shape.names:
+            raise ValueError(f"this stream has no {role} signal")
+    return frame
+
+
+class _Ports:
+    """A device's names, as a collection. Asking for one is far cheaper than listing them."""
+
+    def __init__(self, dut: Any) -> None:
+        self._dut = dut
+
+    def __contains__(self, name: object) -> bool:
+        return hasattr(self._dut, str(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return map(str, self._dut._keys())
+
+    def __len__(self) -> int:
+        return len(list(self._dut._keys()))
+
+
+def _shape(dut: Any, stream: Stream | str) -> Shape:
+    names = signals_of(stream, _Ports(dut))
+    widths = {role: len(getattr(dut, name)) for role, name in names.items()}
+    return Shape.of(names, widths, "lsb" if isinstance(stream, str) else stream.first_byte)
+
+
+def _by_chance(chance: float) -> Iterator[bool]:
+    return iter(lambda: random.random() < chance, None) if chance else itertools.repeat(False)
+
+
+class PacketSource(BusDriver):
+    """Sends packets back to back, and idles for a clock whenever `pauses` yields true."""
+
+    _thread: cocotb.task.Task[None]
+
+    def __init__(self, dut: Any, stream: Stream | str, clock: Any) -> None:
+        self.shape = _shape(dut, stream)
+        self._signals = self.shape.names
+        super().__init__(dut, None, clock, case_insensitive=False)
+        self.pauses: Iterator[bool] = itertools.repeat(False)
+        self.data_beats = 0  # sent so far, not counting link packets
+        self._sending = False
+        for role in self._signals.keys() - {"ready"}:
+            getattr(self.bus, role).value = 0
+
+    @property
+    def idle(self) -> bool:
+        return not (self._sending or self._sendQ)
+
+    def hinder(self, chance: float) -> None:
+        """Pause on each clock with this chance."""
+        self.pauses = _by_chance(chance)
+
+    def put(self, frame: Frame | bytes, sent: Sent = None) -> None:
+        """Queue a packet. `sent` is called as its last beat is taken."""
+        self.append(checked(frame, self.shape), sent=sent)
+
+    def abort(self) -> None:
+        """Stop at once, even in mid-packet, and forget the queue."""
+        self._thread.cancel()
+        self.clear()
+        self._sending, self.bus.valid.value = False, 0
+        self._thread = cocotb.start_soon(self._send_thread())
+
+    async def _driver_send(self, frame: Frame, sync: bool = True, sent: Sent = None) -> None:
+        bus, lanes, edge = self.bus, self.shape.lanes, self.clock.rising_edge
+        ready, link_packet = getattr(bus, "ready", None), frame.link_packet
+        self._sending = True
+        if sync:
+            await edge
+        beats = self.shape.beats(frame.data)
+        for at in range(0, len(beats), lanes):
+            while next(self.pauses):
+                bus.valid.value = 0
+                await edge
+            bus.data.value = int.from_bytes(beats[at : at + lanes], "little")
+            bus.valid.value = 1
+            if at <= lanes or at + lanes == len(beats):
+                self._mark(frame, at)
+            await edge
+            while ready is not None and str(ready.value) != "1":
+                await edge
+            self.data_beats += not link_packet
+        bus.valid.value = 0
+        self._sending = False
+        if sent:
+            sent(Frame(frame.data, now(), frame.bad))
+
+    def _mark(self, frame: Frame, at: int) -> None:
+        """Drive the signals that change only at a packet's first, second and last beats."""
+        size = min(len(frame.data) - at, self.shape.lanes)
+        last = at + size == len(frame.data)
+        values = {
+            "first": at == 0,
+            "last": last,
+            "link_packet": frame.link_packet,
+            "bad": frame.bad and last,
+            self.shape.size_role: self.shape.size_value(size),
+        }
+        for role in self._signals.keys() & values:
+            getattr(self.bus, role).value = int(values[role])
+
+
+class PacketMonitor(BusMonitor):
+    """Gathers beats into a `Frame` for `callback`, and drives nothing.
+
+    It raises StreamError, or passes it to `on_error`, for an X or Z that matters, a hole in keep,
+    a beat that changes while it waits for ready, and a packet with no end. A packet cut by
+    `in_reset` is forgotten.
+    """
+
+    def __init__(
+        self,
+        dut: Any,
+        stream: Stream | str,
+        clock: Any,
+        callback: Callable[[Frame], None],
+        in_reset: Callable[[], bool] = lambda: False,
+        *,
+        on_error: Callable[[StreamError], None] | None = None,
+        trailer: int = 0,
+    ) -> None:
+        self.shape = _shape(dut, stream)
+        self._signals = self.shape.names
+        self._in_reset, self._on_error = in_reset, on_error
+        self._gatherer = Gatherer(self.shape, self._recv, trailer=trailer)
+        self._waiting: dict[str, str] | None = None
+        super().__init__(dut, None, clock, callback=callback, case_insensitive=False)
+
+    @property
+    def idle(self) -> bool:
+        return not self._gatherer.gathered
+
+    def forget(self) -> None:
+        """Drop the packet that was begun."""
+        self._gatherer.gathered.clear()
+        self._waiting = None
+
+    async def _monitor_recv(self) -> None:
+        handles = {role: getattr(self.bus, role) for role in self._signals}
+        edge, valid = self.clock.rising_edge, self.bus.valid
+        while True:
+            await edge
+            if self._in_reset():
+                self.forget()
+            elif self._waiting or str(valid.value) != "0":
+                try:
+                    self._sample({role: str(handle.value) for role, handle in handles.items()})
+                except StreamError as error:
+                    if not self._on_error:
+                        raise
+                    self._on_error(error)
+            elif self.idle:
+                await valid.value_change  # spares Python the idle clocks
+
+    def _sample(self, beat: dict[str, str]) -> None:
+        gatherer, stalled = self._gatherer, beat.pop("ready", "1") != "1"
+        waiting, self._waiting = self._waiting, beat if stalled else None
+        if waiting and beat != waiting:
+            raise gatherer.error(now(), "valid", UNSTABLE)
+        if not stalled:
+            if beat["valid"] == "1" and beat.get("first", str(+self.idle)) != str(+self.idle):
+                raise gatherer.error(now(), "first", MISPLACED)
+            gatherer.take(beat["data"], beat, now())
+
+
+class PacketSink(PacketMonitor):
+    """A monitor that also drives ready, where the stream has one."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._stalling: cocotb.task.Task[None] | None = None
+        self.has_stalled = False
+        if "ready" in self._signals:
+            self.bus.ready.value = 1
+
+    def hinder(self, chance: float) -> None:
+        """Hold ready low on each clock with this chance, if there is a ready."""
+        self.release()
+        if chance and "ready" in self._signals:
+            self.stall(_by_chance(chance))
+
+    def stall(self, stalls: Iterable[bool]) -> None:
+        """Hold ready low on each clock for which `stalls` yields true."""
+
+        async def drive() -> None:
+            for stalled in stalls:
+                self.bus.ready.value = not stalled
+                await self.clock.rising_edge
+            self.bus.ready.value = 1
+
+        if "ready" not in self._signals:
+            raise ValueError("this stream has no ready signal")
+        self.release()
+        self._stalling, self.has_stalled = cocotb.start_soon(drive()), True
+
+    def release(self) -> None:
+        if self._stalling:
+            self._stalling.cancel()
+            self._stalling, self.bus.ready.value = None, 1

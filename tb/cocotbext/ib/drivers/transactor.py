@@ -1,0 +1,138 @@
+"""Packets through transactor.sv, which wakes Python once a packet and not once a clock."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cocotbext.ib.drivers.lanes import ChunkLanes
+from cocotbext.ib.drivers.stream import MISPLACED, UNSTABLE, Sent, checked, now
+from ibgold.signals.stream import Frame, Gatherer, Shape, StreamError
+
+_CHUNK_SIZE = 320  # holds an SMP, even with both CRCs doubled
+
+
+def chunk_beats(shape: Shape) -> int:
+    return -(-_CHUNK_SIZE // shape.lanes)
+
+
+def size_width(shape: Shape) -> int:
+    return max(shape.size_width, 1)
+
+
+class ChunkSource:
+    """As PacketSource, for an instance of ibgold_source."""
+
+    def __init__(self, instance: Any, shape: Shape) -> None:
+        self.shape, self.data_beats = shape, 0
+        self._instance, self._slots = instance, (instance.chunk0, instance.chunk1)
+        # Each chunk's bits, and for a packet's last, the packet and whom to tell.
+        self._chunks: deque[tuple[int, Frame | None, Sent]] = deque()
+        self._loaded = self._number = 0
+
+    @property
+    def idle(self) -> bool:
+        return not self._chunks
+
+    def hinder(self, chance: float) -> None:
+        self._instance.chance.value = round(256 * chance)
+
+    def put(self, frame: Frame | bytes, sent: Sent = None) -> None:
+        frame, shape = checked(frame, self.shape), self.shape
+        beats, step = shape.beats(frame.data), chunk_beats(shape) * shape.lanes
+        width, last_size = size_width(shape), (len(frame.data) - 1) % shape.lanes + 1
+        sizes = shape.size_value(shape.lanes) << width | shape.size_value(last_size)
+        for at in range(0, len(beats), step):
+            data, last = beats[at : at + step], at + step >= len(beats)
+            flags = 16 | (frame.bad and last) << 3 | frame.link_packet << 2 | last << 1 | (at == 0)
+            header = flags << 24 | len(data) // shape.lanes
+            bits = (int.from_bytes(data, "little") << 2 * width | sizes) << 32 | header
+            self._chunks.append((bits, frame if last else None, sent))
+        self._load()
+
+    def abort(self) -> None:
+        """Only for a reset, which also stops the HDL."""
+        self._chunks.clear()
+        self._loaded = self._number = 0
+        for slot in self._slots:
+            slot.value = 0
+
+    def _load(self) -> None:
+        while self._loaded < min(len(self._chunks), len(self._slots)):
+            number = (self._number + self._loaded) % 256
+            self._slots[number % 2].value = self._chunks[self._loaded][0] | number << 16
+            self._loaded += 1
+
+    def chunk_done(self, count: int) -> None:
+        if not self._loaded or count != (self._number + 1) % 256:
+            return  # a reset
+        _, frame, sent = self._chunks.popleft()
+        self._loaded, self._number = self._loaded - 1, self._number + 1
+        self.data_beats += not (frame and frame.link_packet)
+        self._load()
+        if frame and sent:
+            sent(Frame(frame.data, now(), frame.bad))
+
+
+class ChunkSink:
+    """As PacketSink, for an instance of ibgold_sink."""
+
+    def __init__(
+        self,
+        instance: Any,
+        shape: Shape,
+        callback: Callable[[Frame], None],
+        in_reset: Callable[[], bool],
+        *,
+        on_error: Callable[[StreamError], None],
+        trailer: int = 0,
+    ) -> None:
+        self.shape, self._instance, self._chunk = shape, instance, instance.chunk
+        self.has_stalled = False
+        self._in_reset, self._on_error = in_reset, on_error
+        self._gatherer = Gatherer(shape, callback, trailer=trailer)
+
+    @property
+    def idle(self) -> bool:
+        return str(self._instance.mid_packet.value) != "1"
+
+    def hinder(self, chance: float) -> None:
+        self._instance.chance.value = round(256 * chance)
+        self.has_stalled |= chance > 0
+
+    def release(self) -> None:
+        self.hinder(0)
+
+    def forget(self) -> None:
+        self._gatherer.gathered.clear()
+
+    def chunk_done(self, count: int) -> None:
+        if not self._in_reset():
+            try:
+                self._take(str(self._chunk.value))
+            except StreamError as error:
+                self._on_error(error)
+
+    def _take(self, bits: str) -> None:
+        valid, last, link_packet, bad, unstable, misplaced = list(bits[-22:-16])
+        if unstable == "1":
+            raise self._gatherer.error(now(), "valid", UNSTABLE)
+        if misplaced == "1":
+            raise self._gatherer.error(now(), "first", MISPLACED)
+        data_ends = -22 - size_width(self.shape)
+        others = {"valid": valid, "last": last, "link_packet": link_packet, "bad": bad}
+        others[self.shape.size_role or ""] = bits[data_ends:-22]
+        data = bits[data_ends - 8 * self.shape.lanes * int(bits[-16:], 2) : data_ends]
+        self._gatherer.take(data, others, now())
+
+
+async def follow(chunks: Any, streams: Sequence[ChunkSource | ChunkSink | ChunkLanes]) -> None:
+    """`chunks` has a byte for each stream, which counts the chunks that it has done."""
+    before, change = bytes(len(streams)), chunks.value_change
+    while True:
+        await change
+        bits = str(chunks.value)
+        counts = before if bits.strip("01") else int(bits, 2).to_bytes(len(streams), "little")
+        for stream, count, old in zip(streams, counts, before, strict=True):
+            if count != old:
+                stream.chunk_done(count)
+        before = counts

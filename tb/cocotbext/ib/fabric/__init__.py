@@ -1,0 +1,1 @@
+"""RTL on a fabric with real OpenSM."""

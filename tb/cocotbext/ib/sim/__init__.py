@@ -1,0 +1,1 @@
+"""Building RTL, and running benches and the suite in a simulator."""

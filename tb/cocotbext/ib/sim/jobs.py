@@ -1,0 +1,195 @@
+"""Builds a device, spreads the suite's tests over simulators, and gathers their results."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import os
+import re
+import shutil
+import signal
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from cocotbext.ib.sim.build import Build
+from cocotbext.ib.suite.coverage import BINS
+from cocotbext.ib.suite.plan import JOB_VARIABLE, PULSE_FILE, RESULTS_FILE, stage_of
+from ibgold.capture.files import read_records
+from ibgold.capture.pcap.pcap import HEADER_SIZE
+from ibgold.check.packet import rules
+from ibgold.config.file import Config
+from ibgold.errors import InputError
+from ibgold.report.results import Result, Verdict
+
+STALL_SECONDS = 60  # for a thousand clocks
+_RESULT = TypeAdapter(Result)
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    tests: Sequence[tuple[str, int]]  # each with its seed
+    steps: Sequence[int] = ()
+    replay: Sequence[str] = ()  # packets, in hex
+    stop_at: Sequence[str] = ()  # severities
+
+
+def verify(
+    config: Config,
+    job: Job,
+    out: Path,
+    simulator: str,
+    *,
+    parameters: Mapping[str, int | float | str] = {},
+    jobs: int = 1,
+    waves: bool = False,
+    transactor: bool = True,
+    progress: Callable[[int], None] = lambda done: None,
+) -> Verdict:
+    """Leaves logs, packets.pcap and any waves in `out`. Raises InputError."""
+    for stale in out.glob("job-*"):
+        if stale.is_dir() and re.fullmatch(r"job-\d+", stale.name):
+            shutil.rmtree(stale)
+    count = min(jobs, len(job.tests))
+    shares = {
+        out / f"job-{n + 1}": dataclasses.replace(job, tests=job.tests[n::count])
+        for n in range(count)
+    }
+    with _build_directory(out, simulator) as directory, ThreadPoolExecutor(count) as pool:
+        options: dict[str, Any] = {
+            "parameters": parameters,
+            "transactor": transactor,
+            "waves": waves,
+        }
+        build = Build(config, directory, simulator, log=out / "build.log", **options)
+        running = {
+            job_dir: pool.submit(_simulate, build, job_dir, share)
+            for job_dir, share in shares.items()
+        }
+        progress(0)
+        try:
+            while wait(running.values(), timeout=0.2).not_done:
+                progress(sum(len(_lines(each)) for each in shares))
+                for job_dir in (each for each in running if not running[each].done()):
+                    _check_pulse(job_dir)
+        finally:
+            for job_dir in (each for each in running if not running[each].done()):
+                if pulse := _pulse(job_dir):
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(pulse["pid"], signal.SIGKILL)
+        for each in running.values():
+            each.result()
+
+    results, packets = _gather(shares, out / "packets.pcap")
+    results.sort(key=lambda result: list(job.tests).index((result.name, result.seed)))
+    hits = sum((Counter(result.coverage) for result in results), Counter[str]())
+    coverage = {
+        group: {name: hits[f"{group}/{name}"] for name in names} for group, names in BINS.items()
+    }
+    pcap, top = str(out / "packets.pcap"), config.dut.top or ""
+    not_checked = _not_checked(config, _pulse(next(iter(shares))).get("is_exact", True))
+    messages = list(dict.fromkeys(line for each in shares for line in _complaints(each)))
+    return Verdict(top, simulator, results, packets, pcap, coverage, not_checked, messages)
+
+
+@contextlib.contextmanager
+def _build_directory(out: Path, simulator: str) -> Iterator[Path]:
+    """Verilator's makefiles cannot bear a space or the like in their path."""
+    if simulator != "verilator" or re.fullmatch(r"[\w./+-]+", str(out.resolve())):
+        yield out / "build"
+    else:
+        with tempfile.TemporaryDirectory(prefix="ibgold-") as directory:
+            yield Path(directory)
+
+
+def _simulate(build: Build, directory: Path, job: Job) -> None:
+    directory.mkdir()
+    (path := directory.resolve() / "job.json").write_text(json.dumps(dataclasses.asdict(job)))
+    build.run(["cocotbext.ib.sim.suite_main"], directory, environment={JOB_VARIABLE: str(path)})
+
+
+def _pulse(directory: Path) -> dict[str, Any]:
+    """What a simulator says of itself, once it has started."""
+    with contextlib.suppress(OSError, ValueError):
+        return dict(json.loads((directory / PULSE_FILE).read_text()))
+    return {}
+
+
+def _check_pulse(directory: Path) -> None:
+    if _pulse(directory) and time.time() - (directory / PULSE_FILE).stat().st_mtime > STALL_SECONDS:
+        raise InputError(
+            f"simulated time has stood still for {STALL_SECONDS} seconds, as in a "
+            f"combinational loop (see {directory / 'run.log'})"
+        )
+
+
+def _lines(directory: Path) -> list[str]:
+    path = directory / RESULTS_FILE
+    return path.read_text().splitlines() if path.exists() else []
+
+
+def _gather(shares: Mapping[Path, Job], pcap: Path) -> tuple[list[Result], int]:
+    """The jobs' pcaps are joined, and their packets numbered as they then stand."""
+    results, packets = [], 0
+    with pcap.open("wb") as joined:
+        for directory, job in shares.items():
+            found = [_RESULT.validate_json(line) for line in _lines(directory)]
+            if lost := job.tests[len(found) :]:
+                reason = f"the simulation ended in {lost[0][0]}: {_why(directory)}"
+                if not any(each.result == "fail" for each in found):
+                    raise InputError(reason)
+                found += [
+                    Result(name, stage_of(name), seed, "not-run", reason) for name, seed in lost
+                ]
+            for result in found:
+                for crossing in (*result.transcript, *(each.packet for each in result.findings)):
+                    crossing.number += packets * bool(crossing.number)  # 0 is no packet
+            results += found
+            if (part := directory / "packets.pcap").exists():
+                with part.open("rb") as file:
+                    file.seek(HEADER_SIZE if joined.tell() else 0)
+                    shutil.copyfileobj(file, joined)
+                if part.stat().st_size > HEADER_SIZE:  # a link that never trains carries nothing
+                    packets += sum(1 for _ in read_records(str(part)))
+                part.unlink()
+    return results, packets
+
+
+def _matching(directory: Path, pattern: str) -> list[str]:
+    with (directory / "run.log").open(errors="replace") as log:
+        return list(itertools.islice((line.strip() for line in log if re.search(pattern, line)), 3))
+
+
+def _complaints(directory: Path) -> list[str]:
+    """The first few errors that the RTL or the simulator printed."""
+    return _matching(
+        directory,
+        r"^(ERROR|FATAL):|%Error|%Warning.*readmem|\((assertion|report) (error|failure)\)",
+    )
+
+
+def _why(directory: Path) -> str:
+    causes = _complaints(directory) or _matching(directory, r"Error: |\$finish|\$stop|:error:")
+    return f"{causes[0] if causes else 'the simulator stopped'} (see {directory / 'run.log'})"
+
+
+def _not_checked(config: Config, is_exact: bool) -> list[dict[str, Any]]:
+    framing = [rules.LENGTH.id, rules.DOUBLE_VCRC.id]
+    if config.dut.attach != "link":
+        ids, reason = (
+            [rules.ICRC.id, rules.VCRC.id, *framing],
+            "the CRCs, which are added below this device",
+        )
+    elif not is_exact:
+        ids, reason = framing, "the exact length of its packets, since tx has no keep or count"
+    else:
+        return []
+    return [
+        {"file": str(config.path), "packet": None, "line": None, "rules": ids, "reason": reason}
+    ]

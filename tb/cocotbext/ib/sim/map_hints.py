@@ -1,0 +1,116 @@
+"""A device that never trains or never answers is more often mapped wrongly than broken.
+
+Each function tries other maps on the running device, and gives a hint.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from cocotbext.ib.scoreboard import Mismatch
+from cocotbext.ib.suite.trial import Trial
+from ibgold.mad.attributes import NodeInfo
+from ibgold.mad.requests import subn_get
+from ibgold.signals.stream import StreamError
+
+_PATIENCE = 4000  # clocks, for each guess at a port map
+_ENDS = {False: "lsb", True: "msb"}
+
+
+class _Guess(NamedTuple):
+    words: str  # the change to ibgold.toml
+    changes: Sequence[tuple[object, str, Any]]  # each an object, its attribute, and a value
+
+
+def _other_reset(t: Trial) -> _Guess:
+    level = not t.pins.reset_level
+    words = f'active = "{"high" if level else "low"}" in dut.reset'
+    return _Guess(words, [(t.pins, "reset_level", level)])
+
+
+async def why_no_link(t: Trial) -> str:
+    lanes = t.lanes
+    ports, where = (lanes.rx, lanes.tx), "in dut.rx and dut.tx"
+    guesses = [[_other_reset(t)]]
+    if lanes.rx.lanes > 1 and lanes.skew:
+        guesses.append([_Guess("lane_skew = 0 in dut", [(lanes, "skew", 0)])])
+    for other_byte, other_lane in ((True, False), (False, True), (True, True)):
+        msb, is_reversed = lanes.rx.msb ^ other_byte, lanes.rx.lanes_reversed ^ other_lane
+        words = f'first_byte = "{_ENDS[msb]}"'
+        words += f' and first_lane = "{_ENDS[msb ^ is_reversed]}"' * (lanes.rx.lanes > 1)
+        changes = [(port, "msb", msb) for port in ports]
+        changes += [(port, "lanes_reversed", is_reversed) for port in ports]
+        if lanes.rx.lanes > 1 or not other_lane:
+            guesses.append([_Guess(f"{words} {where}", changes)])
+
+    async def trains() -> None:
+        await t.begin(train=False)
+        # A device that never trains breaks other rules too, which must not end the wait.
+        for _ in range(lanes.patience // 1000):
+            await t.pins.wait(round(t.ports.clock.mhz))
+            if lanes.has_trained:
+                return
+
+    if words := await _first_that_works(t, guesses, trains, lambda: lanes.has_trained):
+        return f"It trains with {words}."
+    return (
+        "No other reset polarity, skew or order of symbols helps. If the device does not train, "
+        f"set link_starts_up in [dut].{_held(t)}"
+    )
+
+
+async def why_no_reply(t: Trial) -> str:
+    is_silent = not t.received
+    if t.pins.lanes and not t.ports.link_starts_up:
+        return f"The link trains, so the map of rx and tx is right.{_held(t)}" * is_silent
+
+    async def ask(wait: int = 0) -> None:
+        await t.begin()
+        if wait:
+            await t.pins.wait(wait)
+        await t.request(subn_get(NodeInfo))
+
+    single = [_other_reset(t)] + [
+        _Guess(
+            f'first_byte = "{_ENDS[not shape.msb]}" in dut.{key}', [(shape, "msb", not shape.msb)]
+        )
+        for key, shape in (("rx", t.source.shape), ("tx", t.sink.shape))
+    ]
+    guesses = [each for size in (1, 2, 3) for each in itertools.combinations(single, size)]
+    if words := await _first_that_works(t, guesses, ask, lambda: t.has_answered):
+        return f"It answers with {words}."
+    with contextlib.suppress(Mismatch, StreamError):
+        await ask(t.timeout)
+    if t.has_answered:
+        return f"It answers with settle = {t.timeout} in dut.reset, so it needs time after a reset."
+    return f"The other reset polarity and the other byte order do not help.{_held(t)}" * is_silent
+
+
+def _held(t: Trial) -> str:
+    return f" These inputs are held at 0: {', '.join(t.pins.undriven)}." * bool(t.pins.undriven)
+
+
+async def _first_that_works(
+    t: Trial,
+    guesses: Sequence[Sequence[_Guess]],
+    attempt: Callable[[], Awaitable[None]],
+    has_worked: Callable[[], bool],
+) -> str:
+    for together in guesses:
+        changes = [change for guess in together for change in guess.changes]
+        changes.append((t, "timeout", min(t.timeout, _PATIENCE)))
+        with _changed(changes), contextlib.suppress(Mismatch, StreamError):
+            await attempt()
+        if has_worked():
+            return " and ".join(guess.words for guess in together)
+    return ""
+
+
+@contextlib.contextmanager
+def _changed(changes: Sequence[tuple[object, str, Any]]) -> Iterator[None]:
+    with contextlib.ExitStack() as undo:
+        for target, name, value in changes:
+            undo.callback(setattr, target, name, getattr(target, name))
+            setattr(target, name, value)
+        yield
