@@ -55,10 +55,10 @@ bench: setup ## Measure `check` against tshark, the RTL's throughput, and the ti
 
 fuzz: .venv/installed ## Fuzz every reader with atheris [EACH=seconds] [ONLY='pcap hex']
 	@$(BIN)/python -m pip install -q --disable-pip-version-check atheris==3.0.0
-	$(BIN)/python model/tests/fuzz.py $(or $(EACH),120) $(ONLY)
+	PYTHONPATH=model/tests $(BIN)/python -m support.fuzz $(or $(EACH),120) $(ONLY)
 
 soak: setup ## Carry a million damaged packets, model to model and model to RTL [PACKETS=n] [SEED=n]
-	PACKETS=$(or $(PACKETS),1000000) $(BIN)/pytest -q -s model/tests/test_back_to_back.py
+	PACKETS=$(or $(PACKETS),1000000) $(BIN)/pytest -q -s model/tests/endpoint/test_back_to_back.py
 	PACKETS=$(or $(PACKETS),1000000) $(BIN)/python tb/benches/long_runs.py soak
 
 mutants: setup ## Plant faults in copies of hdl/, and see `ibgold verify` name each [ONLY='words', or phy]

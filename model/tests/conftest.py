@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import pytest
 
-from formats import MissingToolError
 from ibgold import Endpoint, Host, read_packets
 from ibgold.capture.files import read_records
 from ibgold.cli.main import main
 from ibgold.pytest_plugin import needs
-from specimens import ROOT
+from support.formats import MissingToolError
+from support.specimens import ROOT
 
 
 def _need(found, what):
