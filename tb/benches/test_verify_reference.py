@@ -3,8 +3,9 @@
 import pytest
 
 from cocotbext.ib.sim.simulators import why_unusable
+from ibgold.check.link import rules as link_rules
 from ibgold.check.rule import Rule
-from ibgold.check.sma import rules as conversation_rules
+from ibgold.check.sma import rules as sma_rules
 from mutation import LEGAL_VARIANTS, MUTANTS, edited_copy, first_finding
 from places import REFERENCE, needs, report
 
@@ -38,6 +39,7 @@ def test_every_edit_still_fits_the_rtl(tmp_path):
 
 
 def test_every_rule_of_an_exchange_has_a_planted_fault():
-    rules = {each.id for each in vars(conversation_rules).values() if isinstance(each, Rule)}
+    every = [*vars(link_rules).values(), *vars(sma_rules).values()]
+    rules = {each.id for each in every if isinstance(each, Rule)}
     untripped = rules - {mutant.rule for mutant in MUTANTS.values()}
     assert untripped == {"frame.spare-bytes"}  # hdl/ has a keep; see test_verify_ports.py

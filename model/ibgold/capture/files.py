@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from ibgold.capture.pcap import pcap
 from ibgold.capture.pcap.erf import is_erf, read_erf
 from ibgold.capture.pcap.link_types import remark
-from ibgold.check.finding import Record, finding
-from ibgold.check.offline import rules as capture_rules
+from ibgold.check import capture_rules
+from ibgold.check.finding import finding
+from ibgold.check.record import Record
 from ibgold.errors import InputError
 from ibgold.mad.packet import Packet
 

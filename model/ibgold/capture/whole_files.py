@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from ibgold.capture.raw.bare_mad import UMAD_HEADER_SIZE, starts_mad
 from ibgold.capture.raw.split import Run, best_order, read_runs
 from ibgold.capture.text.reader import numbered, read_payloads, read_text_capture
-from ibgold.check.finding import Form, Record, Tap
+from ibgold.check.record import Form, Record, Tap
 from ibgold.text import read_text
 from ibgold.wire import roce
 

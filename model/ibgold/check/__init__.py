@@ -5,8 +5,11 @@
 from ibgold.check.packet import rules as _packet
 from ibgold.check.phy import rules as _phy
 from ibgold.check.phy import training_rules as _training
+from ibgold.check.link import rules as _link
 from ibgold.check.sma import rules as _sma
+from ibgold.check import device_rules as _device
 from ibgold.check.offline import rules as _offline
+from ibgold.check import capture_rules as _capture
 from ibgold.check.sa import rmpp_rules as _rmpp
 from ibgold.check.sa import event_rules as _events
 from ibgold.check.srp import rules as _srp

@@ -3,11 +3,12 @@
 from collections import Counter
 from typing import NamedTuple
 
-from ibgold.check.finding import Finding, Form, Found, Record, doubted, finding
-from ibgold.check.offline import rules as capture_rules
+from ibgold.check import capture_rules
+from ibgold.check.finding import Finding, doubted, finding
 from ibgold.check.packet import rules
 from ibgold.check.packet.framing import check_framing, check_link_packet
 from ibgold.check.packet.headers import Identity, check_headers, check_link_header
+from ibgold.check.record import Form, Found, Record
 from ibgold.check.rule import RULES, Severity
 from ibgold.mad.packet import Packet
 from ibgold.wire.headers import LNH, LRH

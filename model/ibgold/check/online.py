@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ibgold.check.checker import Checker
-from ibgold.check.finding import Finding, Found, Record, finding
+from ibgold.check.finding import Finding, finding
+from ibgold.check.link import rules as link_rules
 from ibgold.check.link.credits import CreditWatch
 from ibgold.check.packet.headers import Identity
+from ibgold.check.record import Found, Record
 from ibgold.check.rule import Severity
 from ibgold.check.sma import rules
 from ibgold.check.sma.exchange import check_answer, late, promised, unwanted
@@ -100,7 +102,7 @@ class Conversation:
             self._traps.offence(packet, demand.drop)
         elif demand.if_answered and packet.smp:
             self._traps.repress(packet.smp, self._now)
-        if demand.if_answered not in (rules.ACCEPTED, rules.ANSWERED) and self.is_changing:
+        if demand.if_answered not in (link_rules.ACCEPTED, rules.ANSWERED) and self.is_changing:
             # The Set before it may change what it is owed.
             demand = Demand(if_silent=demand.if_silent)
         request = _Request(record, packet, self._now, demand, is_crowded=bool(self._awaited))

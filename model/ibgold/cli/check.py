@@ -10,8 +10,8 @@ from rich.text import Text
 
 from ibgold.capture.files import NoPacketError, read_capture
 from ibgold.capture.pcap.pcap import PcapWriter
-from ibgold.check.finding import Record
 from ibgold.check.offline.checker import CaptureChecker
+from ibgold.check.record import Record
 from ibgold.cli import options
 from ibgold.cli.common import config_from, refuse_to_replace, show, show_json
 from ibgold.errors import InputError

@@ -9,7 +9,7 @@ from ibgold.capture.files import read_records
 from ibgold.capture.pcap.pcap import PcapWriter
 from ibgold.capture.text.vectors import write_memh
 from ibgold.check.checker import Checker
-from ibgold.check.finding import Record
+from ibgold.check.record import Record
 from ibgold.cli import options
 from ibgold.cli.common import device_from, save
 from ibgold.endpoint.drops import Dropped

@@ -5,8 +5,9 @@ from typing import BinaryIO
 
 from ibgold.capture.pcap.pcap import PcapWriter
 from ibgold.check.checker import Checker
-from ibgold.check.finding import Finding, Record
+from ibgold.check.finding import Finding
 from ibgold.check.packet.headers import Identity
+from ibgold.check.record import Record
 from ibgold.check.rule import Severity
 from ibgold.fabric.cable import Crossing
 from ibgold.mad.packet import Packet

@@ -23,9 +23,9 @@ from ibgold.mad.datagram import (
     describe,
 )
 from ibgold.mad.notice import Notice, notice_form
-from ibgold.wire.data_packet import DataPacket
+from ibgold.wire.data_packet import TRAILER_SIZE, DataPacket
 from ibgold.wire.dissect import Placed
-from ibgold.wire.headers import BTH, UD_SEND_ONLY
+from ibgold.wire.headers import BTH, DETH, LRH, UD_SEND_ONLY
 from ibgold.wire.layers import Layer, place_layers
 from ibgold.wire.opcodes import RC_SEND_FIRST, RC_SEND_ONLY
 
@@ -42,6 +42,10 @@ _FORMS: dict[int, type[MAD | SMP]] = {
     MgmtClass.SUBN_LID_ROUTED: SMP,
     MgmtClass.SUBN_DIRECTED_ROUTE: DirectedSMP,
 }
+# In a packet with a MAD and no GRH, as every SMP is:
+MAD_AT = LRH.SIZE + BTH.SIZE + DETH.SIZE
+PACKET_SIZE = MAD_AT + MAD_SIZE + TRAILER_SIZE
+METHOD_AT = MAD_AT + MadHeader.FIELDS["method"].span.start
 
 
 class Packet(DataPacket):

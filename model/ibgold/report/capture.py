@@ -7,10 +7,11 @@ from typing import NamedTuple
 from rich.text import Text
 
 from ibgold.check.checker import FRAMING_FAULTS, Checker
-from ibgold.check.finding import Finding, Record
+from ibgold.check.finding import Finding
 from ibgold.check.offline.cache import Stage
 from ibgold.check.offline.checker import FEW, CaptureChecker
 from ibgold.check.packet.rules import ICRC
+from ibgold.check.record import Record
 from ibgold.check.rule import Severity
 from ibgold.report.verdict import explain, item
 from ibgold.report.words import count, moment, printable

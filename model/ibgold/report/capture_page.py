@@ -3,8 +3,9 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from ibgold.check.finding import DEVICE, Finding, Record
+from ibgold.check.finding import Finding
 from ibgold.check.offline.checker import CaptureChecker
+from ibgold.check.record import DEVICE, Record
 from ibgold.mad.datagram import RESPONSE_BIT, Method
 from ibgold.mad.packet import Packet
 from ibgold.report import capture

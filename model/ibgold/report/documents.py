@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from ibgold.check.checker import Checker
-from ibgold.check.finding import Finding, Record
+from ibgold.check.finding import Finding
 from ibgold.check.offline.checker import CaptureChecker
+from ibgold.check.record import Record
 from ibgold.report.fields import Decoded, fields_of, shown
 from ibgold.report.words import sender, summary
 from ibgold.wire.dissect import Placed

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rich.text import Text
 
-from ibgold.check.finding import Form, Record, hexed
+from ibgold.check.finding import hexed
+from ibgold.check.record import Form, Record
 from ibgold.mad.packet import Packet
 from ibgold.report.verdict import place
 from ibgold.report.words import count

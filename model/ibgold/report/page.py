@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ibgold.check.checker import Checker
-from ibgold.check.finding import Finding, Record
+from ibgold.check.finding import Finding
+from ibgold.check.record import Record
 from ibgold.check.rule import Severity
 from ibgold.mad.attributes import PortInfo
 from ibgold.mad.datagram import Method, show_status

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from ibgold.check.finding import Finding, Record
+from ibgold.check.finding import Finding
+from ibgold.check.record import Record
 from ibgold.check.rule import Severity
 
 

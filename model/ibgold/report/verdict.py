@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from ibgold.check.finding import Finding, Record
+from ibgold.check.finding import Finding
+from ibgold.check.record import Record
 from ibgold.check.rule import Severity
 from ibgold.report.words import moment, printable, summary
 

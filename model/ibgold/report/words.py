@@ -1,6 +1,6 @@
 """Phrases that the reports share."""
 
-from ibgold.check.finding import Form, Record
+from ibgold.check.record import Form, Record
 from ibgold.mad.datagram import DirectedSMP
 from ibgold.mad.packet import Packet
 from ibgold.wire import roce

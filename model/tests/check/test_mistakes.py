@@ -4,7 +4,7 @@ import pytest
 
 from ibgold import NodeInfo, Severity, check_packet, subn_get
 from ibgold.check.checker import Checker
-from ibgold.check.finding import Record
+from ibgold.check.record import Record
 from ibgold.check.rule import RULES
 from support.specimens import (
     FPGA_REPLY,

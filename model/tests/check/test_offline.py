@@ -25,9 +25,9 @@ from ibgold import (
 from ibgold.capture.files import read_capture
 from ibgold.capture.pcap.pcap import PcapWriter
 from ibgold.check import checker
-from ibgold.check.finding import Record, Tap
 from ibgold.check.offline import transactions
 from ibgold.check.offline.checker import CaptureChecker
+from ibgold.check.record import Record, Tap
 from support.formats import FORMATS
 from support.monitors import cut_anywhere
 from support.specimens import (

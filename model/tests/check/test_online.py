@@ -18,8 +18,8 @@ from ibgold import (
     subn_get,
     subn_set,
 )
-from ibgold.check.finding import Record
 from ibgold.check.online import Conversation
+from ibgold.check.record import Record
 
 GET = subn_get(NodeInfo)
 

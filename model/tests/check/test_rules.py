@@ -17,8 +17,8 @@ from ibgold import (
     subn_get,
 )
 from ibgold.check.checker import Checker
-from ibgold.check.finding import Record
 from ibgold.check.packet import rules
+from ibgold.check.record import Record
 from ibgold.check.rule import Rule
 from ibgold.report.rulebook import markdown
 from support.specimens import (

@@ -26,8 +26,8 @@ from ibgold import (
     perf_clear,
     subn_set,
 )
-from ibgold.check.finding import Record
 from ibgold.check.offline.checker import CaptureChecker
+from ibgold.check.record import Record
 from ibgold.config.file import load_config
 from ibgold.report.capture import verdict
 from ibgold.report.documents import decode_document

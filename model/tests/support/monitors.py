@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from ibgold import Packet
-from ibgold.check.finding import Record
 from ibgold.check.offline.checker import CaptureChecker
+from ibgold.check.record import Record
 from ibgold.check.rule import Rule
 
 

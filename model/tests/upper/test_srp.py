@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from ibgold import BTH, LRH, Packet, Severity
-from ibgold.check.finding import Record
+from ibgold.check.record import Record
 from ibgold.check.srp import monitor as srp_watch
 from ibgold.check.srp import rules as srp_rules
 from ibgold.check.srp.command import check_command

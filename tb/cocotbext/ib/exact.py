@@ -4,7 +4,7 @@ from functools import partial
 
 from cocotbext.ib.scoreboard import Mismatch
 from ibgold.check.checker import Checker
-from ibgold.check.finding import Record
+from ibgold.check.record import Record
 from ibgold.check.rule import Severity
 from ibgold.config.device import Device
 from ibgold.config.dut import TimeScale

@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Iterable, Sequence
 
-from ibgold.check.finding import Finding, Found, Record, finding, hexed
+from ibgold.check.finding import Finding, finding, hexed
+from ibgold.check.link import rules as link_rules
 from ibgold.check.online import Conversation
 from ibgold.check.packet.headers import Identity
+from ibgold.check.record import Found, Record
 from ibgold.check.rule import Severity
 from ibgold.check.sma import rules
 from ibgold.check.sma.expectation import Demand
@@ -76,7 +78,7 @@ class Scoreboard:
         found = [each for each in found if not (held and each.rule == rules.LATE.id)]
         if spare[:VCRC_SIZE] in (data[-VCRC_SIZE:], vcrc(data)) and any(data[-VCRC_SIZE:]):
             found.append(
-                finding(rules.SPARE_BYTES, f"{hexed(spare[:VCRC_SIZE])} follows the VCRC.")
+                finding(link_rules.SPARE_BYTES, f"{hexed(spare[:VCRC_SIZE])} follows the VCRC.")
             )
         self.judge((record, each) for each in found)
 

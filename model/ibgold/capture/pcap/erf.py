@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from ibgold.capture.pcap.link_types import ethernet_record, truncated
-from ibgold.check.finding import DEVICE, Form, Record, Tap
+from ibgold.check.record import DEVICE, Form, Record, Tap
 from ibgold.wire import roce
 from ibgold.wire.link_packet import LinkPacket
 

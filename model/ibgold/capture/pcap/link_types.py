@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import BinaryIO
 
-from ibgold.check.finding import Finding, Form, Record, Tap, finding
-from ibgold.check.offline import rules as capture_rules
+from ibgold.check import capture_rules
+from ibgold.check.finding import Finding, finding
+from ibgold.check.record import Form, Record, Tap
 from ibgold.wire import roce
 from ibgold.wire.link_packet import LinkPacket
 

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from ibgold.capture.pcap.erf import erf_record, pack_erf
 from ibgold.capture.pcap.link_types import reader_of, truncated, wrong_link_type
-from ibgold.check.finding import DEVICE, HOST, Record, Tap
+from ibgold.check.record import DEVICE, HOST, Record, Tap
 from ibgold.wire.link_packet import LinkPacket
 
 _MICRO, _NANO = 0xA1B2C3D4, 0xA1B23C4D

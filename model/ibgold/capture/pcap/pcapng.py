@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 from ibgold.capture.pcap.erf import erf_record
 from ibgold.capture.pcap.link_types import Reader, reader_of, truncated, wrong_link_type
 from ibgold.capture.pcap.pcap import LINKTYPE_ERF, MAX_RECORD_SIZE, too_large
-from ibgold.check.finding import Record
+from ibgold.check.record import Record
 
 _SECTION = b"\x0a\x0d\x0d\x0a"  # the type of a section's header, in either byte order
 _ORDERS = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}

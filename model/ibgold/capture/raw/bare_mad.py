@@ -3,7 +3,7 @@
 import re
 
 from ibgold.capture.raw.detect import is_proven, starts_packet
-from ibgold.check.finding import DEVICE, HOST, Form, Record, Tap
+from ibgold.check.record import DEVICE, HOST, Form, Record, Tap
 from ibgold.endpoint.port import DEFAULT_GID_PREFIX
 from ibgold.mad.attributes import NodeDescription, NodeInfo, NodeType, PortInfo
 from ibgold.mad.datagram import (

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ibgold.check import capture_rules
 from ibgold.check.finding import Finding, finding
-from ibgold.check.offline import rules as capture_rules
 from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, icrc, vcrc
 from ibgold.wire.data_packet import MAX_PKT_LEN, MIN_PKT_LEN, TRAILER_SIZE, stated_size
 from ibgold.wire.headers import LNH, LRH

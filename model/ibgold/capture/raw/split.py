@@ -20,7 +20,7 @@ from ibgold.capture.raw.detect import (
     swap_note,
     swapped,
 )
-from ibgold.check.finding import Record
+from ibgold.check.record import Record
 from ibgold.wire.crc import VCRC_SIZE, vcrc
 from ibgold.wire.data_packet import MAX_PACKET_SIZE, stated_size
 from ibgold.wire.link_packet import LinkPacket

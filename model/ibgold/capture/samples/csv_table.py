@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from ibgold.capture.pcap.link_types import remark
 from ibgold.capture.samples.sample import Sample
-from ibgold.check.finding import Record, Tap, finding
-from ibgold.check.offline import rules as capture_rules
+from ibgold.check import capture_rules
+from ibgold.check.finding import finding
+from ibgold.check.record import Record, Tap
 
 MAX_WIDTH = 4096  # bits; a wider column is ignored
 _RANGE = re.compile(r"\[(\d{1,6})(?:(?::|\.\.)(\d{1,6}))?\]$")

@@ -20,8 +20,9 @@ from ibgold.capture.samples.port_map import (
 from ibgold.capture.samples.sample import Sample, Signals
 from ibgold.capture.samples.stream import BeatReader, Placed, Window, windows_of
 from ibgold.capture.samples.symbols import SymbolReader
-from ibgold.check.finding import Finding, Record, Tap, finding
-from ibgold.check.offline import rules as capture_rules
+from ibgold.check import capture_rules
+from ibgold.check.finding import Finding, finding
+from ibgold.check.record import Record, Tap
 from ibgold.check.rule import Severity
 from ibgold.config.dut import Stream
 from ibgold.config.file import Config

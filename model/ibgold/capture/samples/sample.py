@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from ibgold.check.finding import Record, Tap
+from ibgold.check.record import Record, Tap
 
 
 class Sample(NamedTuple):

@@ -9,8 +9,9 @@ from ibgold.capture.raw.bare_mad import mad_record
 from ibgold.capture.raw.detect import is_plausible, is_proven, is_second_vcrc, score, starts_packet
 from ibgold.capture.raw.split import split
 from ibgold.capture.samples.sample import Sample, number
-from ibgold.check.finding import Form, Record, Tap, finding, hexed
-from ibgold.check.sma import rules
+from ibgold.check.finding import finding, hexed
+from ibgold.check.link import rules
+from ibgold.check.record import Form, Record, Tap
 from ibgold.mad.datagram import MAD_SIZE
 from ibgold.mad.packet import Packet
 from ibgold.signals.stream import Frame, Gatherer, Shape, StreamError

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from ibgold.capture.samples.sample import Sample, number
 from ibgold.capture.samples.stream import Placed
-from ibgold.check.finding import Record, Tap
 from ibgold.check.phy.monitor import Noticed, Recovered, SymbolWatch
+from ibgold.check.record import Record, Tap
 from ibgold.signals.symbols import SymbolPort
 
 _BATCH = 512  # clocks

@@ -19,8 +19,9 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 from ibgold.capture.pcap.link_types import remark
 from ibgold.capture.samples.csv_table import MAX_WIDTH
 from ibgold.capture.samples.sample import Sample
-from ibgold.check.finding import Record, Tap, finding
-from ibgold.check.offline import rules as capture_rules
+from ibgold.check import capture_rules
+from ibgold.check.finding import finding
+from ibgold.check.record import Record, Tap
 
 MAX_SIZE = 256 << 20
 MAX_CLOCKS = 10_000_000

@@ -8,9 +8,9 @@ from ibgold.capture.raw.bare_mad import SMP_DATA_SIZE, foreign_records, smpdump_
 from ibgold.capture.raw.detect import ends_in_crc, is_proven, starts_packet, swapped
 from ibgold.capture.raw.split import Lines, Run, best_order, read_runs, split
 from ibgold.capture.text.hex_lines import Row
-from ibgold.check.finding import Record
-from ibgold.check.offline.cache import MAD_AT
+from ibgold.check.record import Record
 from ibgold.mad.datagram import MAD_SIZE
+from ibgold.mad.packet import MAD_AT
 from ibgold.wire.data_packet import stated_size
 
 _COMMAND = re.compile(r"\bsmpdump(?: +-\S+)* +[\d,]+ +(0x[0-9a-f]{1,4}|\d{1,4})\b", re.IGNORECASE)

@@ -22,7 +22,7 @@ from ibgold.capture.raw.detect import (
 )
 from ibgold.capture.text.hex_blocks import take_blocks
 from ibgold.capture.text.hex_lines import Row, rows
-from ibgold.check.finding import Record
+from ibgold.check.record import Record
 from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, icrc
 from ibgold.wire.data_packet import MAX_PACKET_SIZE, TRAILER_SIZE, DataPacket, stated_size
 from ibgold.wire.headers import LRH

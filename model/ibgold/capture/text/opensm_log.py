@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from ibgold.capture.pcap.link_types import remark
 from ibgold.capture.raw.bare_mad import SMP_DATA_SIZE, mad_record
 from ibgold.capture.text.hex_lines import TAKEN
-from ibgold.check.finding import Record, finding
-from ibgold.check.offline import rules as capture_rules
+from ibgold.check import capture_rules
+from ibgold.check.finding import finding
+from ibgold.check.record import Record
 from ibgold.mad.datagram import SMP, DirectedSMP, MgmtClass
 
 _START = re.compile(r"SMP dump:\s*$")

@@ -13,8 +13,9 @@ from ibgold.capture.text.literals import take_literals
 from ibgold.capture.text.memory import read_memory
 from ibgold.capture.text.opensm_log import take_smp_dumps
 from ibgold.capture.text.vectors import is_memh, read_memh
-from ibgold.check.finding import Form, Record, Tap, finding
-from ibgold.check.offline import rules as capture_rules
+from ibgold.check import capture_rules
+from ibgold.check.finding import finding
+from ibgold.check.record import Form, Record, Tap
 
 MAX_LINE_SIZE = 1 << 20
 _LEAST_COMMAND = 48

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ibgold.check.finding import Record
+from ibgold.check.record import Record
 
 MAGIC = 0x49424756  # "IBGV"
 VERSION = 1

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ibgold.check.finding import Finding, finding
-from ibgold.check.sma import rules
+from ibgold.check.link import rules
 from ibgold.endpoint.credits import Lane
 from ibgold.wire.crc import VCRC_SIZE
 from ibgold.wire.headers import MANAGEMENT_VL

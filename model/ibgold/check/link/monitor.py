@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ibgold.check.finding import Finding, Found, Record, doubted, finding
+from ibgold.check.finding import Finding, doubted, finding
+from ibgold.check.link import rules
 from ibgold.check.link.credits import CreditWatch
-from ibgold.check.sma import rules
+from ibgold.check.record import Found, Record
 from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
 from ibgold.wire.link_packet import FlowControl, Op
 

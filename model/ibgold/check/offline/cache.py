@@ -20,14 +20,10 @@ from ibgold.mad.datagram import (
     PerfMAD,
     Status,
 )
-from ibgold.mad.packet import Packet
-from ibgold.wire.data_packet import TRAILER_SIZE
-from ibgold.wire.headers import BTH, DETH, LRH, PERMISSIVE_LID
+from ibgold.mad.packet import MAD_AT, METHOD_AT, Packet
+from ibgold.wire.headers import BTH, LRH, PERMISSIVE_LID
 
 # Places in a MAD's packet that has no GRH.
-MAD_AT = LRH.SIZE + BTH.SIZE + DETH.SIZE
-PACKET_SIZE = MAD_AT + MAD_SIZE + TRAILER_SIZE
-METHOD_AT = MAD_AT + MadHeader.FIELDS["method"].span.start
 _PSN_AT, _PSN_END = LRH.SIZE + BTH.FIELDS["psn"].span.start, LRH.SIZE + BTH.SIZE
 _TID_AT = MAD_AT + MadHeader.FIELDS["tid"].span.start
 TID_SIZE = 8

@@ -6,12 +6,12 @@ from functools import lru_cache
 from itertools import chain, islice
 
 from ibgold.check.checker import Checker
-from ibgold.check.finding import Form, Record
 from ibgold.check.offline.cache import KEPT, Progress
 from ibgold.check.offline.dispatch import Compare, Follower
 from ibgold.check.offline.fast_path import GLOBAL_HEAD, LOCAL_HEAD, VCRC_RESIDUE, Flow, sound_update
 from ibgold.check.offline.transitions import CACHED
 from ibgold.check.packet.headers import Identity
+from ibgold.check.record import Form, Record
 from ibgold.config.device import Device
 from ibgold.wire.crc import VCRC_SIZE, crc16, crc32
 

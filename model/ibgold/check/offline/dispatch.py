@@ -4,30 +4,24 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 from ibgold.check.checker import Checker
-from ibgold.check.finding import Finding, Form, Record, finding
+from ibgold.check.finding import Finding, finding
+from ibgold.check.link import rules as link_rules
 from ibgold.check.link.monitor import LinkWatch
-from ibgold.check.offline import rules as capture_rules
+from ibgold.check.offline import rules as offline_rules
 from ibgold.check.offline import transitions as steps
-from ibgold.check.offline.cache import (
-    PACKET_SIZE,
-    TID_SIZE,
-    TRANSACTION,
-    Gist,
-    Progress,
-    Role,
-    key_of,
-)
+from ibgold.check.offline.cache import TID_SIZE, TRANSACTION, Gist, Progress, Role, key_of
 from ibgold.check.offline.fast_path import Flow, sound_update
 from ibgold.check.offline.ports import Ports
 from ibgold.check.offline.transactions import Transactions
 from ibgold.check.offline.upper import UpperWatch
+from ibgold.check.record import Form, Record
 from ibgold.check.sma import rules
 from ibgold.check.sma.traps import IN_FLIGHT, TrapWatch
 from ibgold.endpoint.keys import FULL_MEMBER
 from ibgold.endpoint.link import check_frame
 from ibgold.mad.datagram import Method
 from ibgold.mad.notice import KeyViolation, Notice, Trap
-from ibgold.mad.packet import GSI_QP, Packet
+from ibgold.mad.packet import GSI_QP, PACKET_SIZE, Packet
 from ibgold.wire.headers import MANAGEMENT_VL, MULTICAST_LIDS
 from ibgold.wire.link_packet import FlowControl
 
@@ -36,7 +30,9 @@ Compare = Callable[[Gist, Gist], tuple[Finding, ...]]
 _MADE_UP = Form.MAD
 _IN_SOFTWARE = 1_000_000  # ns: a host's agent, or its clock, may lag by this much
 _PAIRING_RULES = tuple(rule.id for rule in (rules.NO_REPLY, rules.ECHO, rules.READ_BACK))
-_CREDIT_RULES = tuple(rule.id for rule in (rules.OVERSPENT, rules.STALLED, rules.UPDATE))
+_CREDIT_RULES = tuple(
+    rule.id for rule in (link_rules.OVERSPENT, link_rules.STALLED, link_rules.UPDATE)
+)
 _TIMED_RULES = (rules.TRAP_RATE.id, rules.LEASE.id)
 
 
@@ -129,7 +125,7 @@ class Follower:
         if dlid in MULTICAST_LIDS:
             if 0 < p_key < FULL_MEMBER:
                 message = f"LID {slid} multicasts with the limited P_Key 0x{p_key:04X}."
-                self._report(record, finding(capture_rules.LIMITED_MULTICAST, message))
+                self._report(record, finding(offline_rules.LIMITED_MULTICAST, message))
             receivers = [it for it in ports.adjacent.values() if it is not ports.by_lid.get(slid)]
         else:
             receivers = [port] if (port := ports.by_lid.get(dlid)) else []
@@ -223,4 +219,4 @@ class Follower:
         p_key = notice.key & 0xFFFF
         if is_bad_p_key and notice.lid2 in MULTICAST_LIDS and 0 < p_key < FULL_MEMBER:
             message = f"Trap 257 tells of a multicast with the limited P_Key 0x{p_key:04X}."
-            self._report(record, finding(capture_rules.LIMITED_MULTICAST, message))
+            self._report(record, finding(offline_rules.LIMITED_MULTICAST, message))

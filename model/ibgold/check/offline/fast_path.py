@@ -7,9 +7,8 @@ import struct
 from functools import lru_cache
 
 from ibgold.check.checker import check_packet
-from ibgold.check.offline.cache import PACKET_SIZE
 from ibgold.check.offline.transitions import CACHED
-from ibgold.mad.packet import GSI_QP
+from ibgold.mad.packet import GSI_QP, PACKET_SIZE
 from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, crc16, crc32, icrc_input
 from ibgold.wire.data_packet import MAX_PKT_LEN, MIN_PKT_LEN, wire_size
 from ibgold.wire.headers import (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ibgold.check.finding import Finding, finding
-from ibgold.check.offline import rules as capture_rules
+from ibgold.check.offline import rules as offline_rules
 from ibgold.check.offline.cache import Gist
 from ibgold.check.packet import rules
 from ibgold.check.packet.headers import Identity, wrong_field
@@ -45,5 +45,5 @@ class Golden:
         for name, at, expected, actual in golden.diff(reply):
             message = f"{name} is {actual}, and {expected} in the golden reply."
             yield finding(
-                capture_rules.GOLDEN, message, at=at, size=1, expected=expected, actual=actual
+                offline_rules.GOLDEN, message, at=at, size=1, expected=expected, actual=actual
             )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ibgold.check.finding import Finding, doubted
+from ibgold.check.link import rules as link_rules
 from ibgold.check.offline import transitions as steps
 from ibgold.check.offline.cache import ADJACENT, Route
 from ibgold.check.sma import rules
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 MAX_PORTS = 4096  # beyond this, what is known of the farther ones is dropped
 # The rules that hold a device to nothing but the request in hand.
-_SELF_EVIDENT = (rules.ECHO.id, rules.ANSWERED.id, rules.ACCEPTED.id)
+_SELF_EVIDENT = (rules.ECHO.id, rules.ANSWERED.id, link_rules.ACCEPTED.id)
 
 
 @dataclass(eq=False, slots=True)

@@ -9,19 +9,21 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from ibgold.check.finding import Finding, Record, doubted, finding
-from ibgold.check.offline import rules as capture_rules
+from ibgold.check.finding import Finding, doubted, finding
+from ibgold.check.link import rules as link_rules
+from ibgold.check.offline import rules as offline_rules
 from ibgold.check.offline import transitions as steps
-from ibgold.check.offline.cache import METHOD_AT, TID_SIZE, TRANSACTION, Gist
+from ibgold.check.offline.cache import TID_SIZE, TRANSACTION, Gist
 from ibgold.check.offline.ports import Port, Ports
 from ibgold.check.packet.headers import wrong_field
+from ibgold.check.record import Record
 from ibgold.check.sma import rules
 from ibgold.check.sma.exchange import late, unwanted
 from ibgold.check.sma.expectation import FREE, Demand
 from ibgold.endpoint.drops import Drop
 from ibgold.endpoint.link import check_frame
 from ibgold.mad.datagram import RESPONSE_BIT, MadHeader, Method
-from ibgold.mad.packet import Packet
+from ibgold.mad.packet import METHOD_AT, Packet
 
 MAX_OPEN = 16_384  # beyond this, the older half is given up
 _NEAR = 64  # how far back a reply that fits no request looks for one
@@ -143,7 +145,7 @@ class Transactions:
         is_reply = len(data) > METHOD_AT and data[METHOD_AT] & RESPONSE_BIT
         if record.tap.is_stimulus:
             drop = Drop.BAD_END if record.bad else check_frame(Packet.of(data)) or Drop.NOT_SMP
-            demand = Demand(if_answered=rules.ACCEPTED, drop=drop)
+            demand = Demand(if_answered=link_rules.ACCEPTED, drop=drop)
             self._open.setdefault(key, Open(record, None, None, demand))
             return
         self.has_replies |= bool(is_reply)
@@ -194,7 +196,7 @@ class Transactions:
     def _asked_again(self, answered: Open, this: Open) -> None:
         if not (this.record.tap.is_stimulus or answered.demand.if_answered):
             message = f"{Packet.of(this.record.data)} was sent again, after it had been answered."
-            self._report(this.record, finding(capture_rules.RETRY, message, cause=_HEARD_NOTHING))
+            self._report(this.record, finding(offline_rules.RETRY, message, cause=_HEARD_NOTHING))
 
     def _mind_other_sets(self, asked: Open, port: Port) -> None:
         """A Set whose reply is not in the capture may still have been carried out."""
@@ -204,7 +206,7 @@ class Transactions:
         port.sets = [each for each in port.sets if each.record.number > number]
         if asked.tries > 1 and not asked.record.tap.is_stimulus:
             message = f"{Packet.of(asked.record.data)} was answered only when it was sent again."
-            self._report(asked.record, finding(capture_rules.RETRY, message))
+            self._report(asked.record, finding(offline_rules.RETRY, message))
 
     def _unwanted(self, asked: Open, record: Record, gist: Gist) -> None:
         if found := unwanted(asked.demand, gist.packet):
@@ -300,7 +302,7 @@ def _wrong_tid(asked: Open) -> Finding:
         return found if is_across else doubted(found, "Or this is another request with that TID.")
     tid = int.from_bytes(asked.record.data[TRANSACTION][:TID_SIZE])
     is_sure = len(asked.strays) > 1 or (answered and answered.record.number < asked.record.number)
-    found = wrong_field(rules.ECHO if is_sure else capture_rules.TID, reply, MadHeader, "tid", tid)
+    found = wrong_field(rules.ECHO if is_sure else offline_rules.TID, reply, MadHeader, "tid", tid)
     message = (
         f"The reply's TID (TransactionID) is {found.actual}, and that of the request in "
         f"packet {asked.record.number} is {found.expected}."
@@ -334,4 +336,4 @@ def _stale_tid(asked: Open, latest: Open | None, reply: Record) -> tuple[Finding
         f"request in packet {latest.record.number}."
     )
     cause = "The TransactionID may be one request behind: latch it before the reply starts."
-    return (finding(capture_rules.TID, message, at=TRANSACTION.start, size=TID_SIZE, cause=cause),)
+    return (finding(offline_rules.TID, message, at=TRANSACTION.start, size=TID_SIZE, cause=cause),)

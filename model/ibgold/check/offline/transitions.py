@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator
 from functools import lru_cache
 
 from ibgold.check.finding import Finding, doubted, finding
-from ibgold.check.offline import rules as capture_rules
+from ibgold.check.offline import rules as offline_rules
 from ibgold.check.offline.cache import Gist
 from ibgold.check.sma import rules
 from ibgold.check.sma.exchange import check_answer, promised
@@ -155,7 +155,7 @@ def _restart(asked: SMP, reply: Packet, known: Known) -> Finding | None:
         message = f"The port had LID {lid}, and now has neither a LID nor a manager."
     else:
         return None
-    return finding(capture_rules.RESTARTED, message)
+    return finding(offline_rules.RESTARTED, message)
 
 
 def _is_switch(known: Known) -> bool:

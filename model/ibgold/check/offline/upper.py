@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from ibgold.check.finding import Finding, Found, Record
+from ibgold.check.finding import Finding
 from ibgold.check.offline.cache import Gist
+from ibgold.check.record import Found, Record
 from ibgold.mad.datagram import MgmtClass, is_rmpp
 from ibgold.mad.packet import Packet
 from ibgold.wire.headers import BTH

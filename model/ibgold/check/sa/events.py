@@ -4,7 +4,8 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ibgold.check.finding import Found, Record, finding
+from ibgold.check.finding import finding
+from ibgold.check.record import Found, Record
 from ibgold.check.rule import Rule
 from ibgold.check.sa import event_rules as rules
 from ibgold.check.sa.partitions import Partitions, SeenPort, share

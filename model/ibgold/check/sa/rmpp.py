@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ibgold.check.finding import Found, Record, finding
+from ibgold.check.finding import finding
 from ibgold.check.packet.headers import wrong_field
+from ibgold.check.record import Found, Record
 from ibgold.check.rule import Rule
 from ibgold.check.sa import rmpp_rules as rules
 from ibgold.check.sa.rmpp_lengths import Lengths

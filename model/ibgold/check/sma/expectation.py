@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ibgold.check.link import rules as link_rules
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
 from ibgold.check.sma.port_model import Known
@@ -30,11 +31,11 @@ FREE = Demand()
 def demand_of(packet: Packet, known: Known, now: int, *, bad: bool, has_pma: bool) -> Demand:
     """It also tells `known` of what the packet does with no reply to show for it."""
     if drop := Drop.BAD_END if bad else check_frame(packet):
-        return _forbidden(rules.ACCEPTED, drop)
+        return _forbidden(link_rules.ACCEPTED, drop)
     lrh = LRH.unpack(packet)
     is_ours = _is_ours(lrh, known)
     if is_ours is False:
-        return _forbidden(rules.MISADDRESSED, Drop.DLID)
+        return _forbidden(link_rules.MISADDRESSED, Drop.DLID)
     is_sure = bool(is_ours) and not known.is_returning
     if lrh.vl == MANAGEMENT_VL:
         demand = _of_smp(packet, lrh, known, now, is_sure)
@@ -56,7 +57,9 @@ def _is_ours(lrh: LRH, known: Known) -> bool | None:
 
 def _of_smp(packet: Packet, lrh: LRH, known: Known, now: int, is_sure: bool) -> Demand:
     if lrh.dlid in MULTICAST_LIDS or lrh.lnh != LNH.LOCAL:
-        return _forbidden(rules.MISADDRESSED, Drop.VL if lrh.lnh == LNH.LOCAL else Drop.VL15_LNH)
+        return _forbidden(
+            link_rules.MISADDRESSED, Drop.VL if lrh.lnh == LNH.LOCAL else Drop.VL15_LNH
+        )
     drop, smp = check_smp(packet), packet.smp
     if drop or not smp:
         # Deployed devices differ on a Send, a Trap and a Report.
@@ -91,10 +94,10 @@ def _is_admitted(smp: SMP, known: Known) -> bool | None:
 
 def _of_data(packet: Packet, lrh: LRH, known: Known, is_sure: bool, has_pma: bool) -> Demand:
     if max(known.states) < PortState.ARMED:
-        return _forbidden(rules.ACCEPTED, Drop.VL)
+        return _forbidden(link_rules.ACCEPTED, Drop.VL)
     vls = known.sure("operational_vls")
     if vls and lrh.vl >> vls - 1:
-        return _forbidden(rules.MISADDRESSED, Drop.VL)
+        return _forbidden(link_rules.MISADDRESSED, Drop.VL)
     is_sure &= known.states == {PortState.ACTIVE}
     if PortState.ARMED in known.states:
         known.states.add(PortState.ACTIVE)

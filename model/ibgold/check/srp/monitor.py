@@ -4,7 +4,8 @@ from collections import OrderedDict
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ibgold.check.finding import Finding, Found, Record, finding
+from ibgold.check.finding import Finding, finding
+from ibgold.check.record import Found, Record
 from ibgold.check.rule import Rule, Severity
 from ibgold.check.srp import rules
 from ibgold.check.srp.command import check_command, doubts

@@ -21,8 +21,9 @@ from cocotbext.ib.suite.plan import (
     stage_of,
 )
 from cocotbext.ib.suite.trial import TESTS, Body, NotRun, Trial
-from ibgold.check.finding import Found, Record, finding
-from ibgold.check.sma import rules
+from ibgold.check.finding import finding
+from ibgold.check.link import rules
+from ibgold.check.record import Found, Record
 from ibgold.mad.packet import Packet
 from ibgold.report.results import Crossing, Result, Sighting
 from ibgold.signals.stream import StreamError

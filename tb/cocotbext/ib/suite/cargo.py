@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cocotbext.ib.suite.trial import LID, Trial
-from ibgold.check.sma import rules
+from ibgold.check.link import rules
 from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
 from ibgold.mad.attributes import (
     Capability,

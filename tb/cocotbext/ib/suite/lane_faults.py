@@ -7,6 +7,7 @@ from cocotbext.ib.suite.discover import GET
 from cocotbext.ib.suite.traffic import counters, expect_counts
 from cocotbext.ib.suite.train import outlast_recovery, retrains, sees_errors, trains
 from cocotbext.ib.suite.trial import LID, Trial, test
+from ibgold.check.link import rules as link_rules
 from ibgold.check.phy import rules as phy_rules
 from ibgold.check.sma import rules
 from ibgold.mad.attributes import NodeInfo, PortInfo, PortState
@@ -123,7 +124,7 @@ async def no_packet_spoilt_on_the_lanes_is_delivered(t: Trial) -> None:
     packet = cargo.inbound(t, 0).edit(psn=0)
     for fault, symbols in spoilt(t, packet):
         await t.send_spoilt(packet, symbols)
-        t.expect(not t.delivered, rules.ACCEPTED, f"The user got a packet that had {fault}.")
+        t.expect(not t.delivered, link_rules.ACCEPTED, f"The user got a packet that had {fault}.")
         await cargo.carry(t, [cargo.inbound(t)])
         t.delivered.clear()
 

@@ -20,6 +20,7 @@ from cocotbext.ib.suite.cargo import (
     vls,
 )
 from cocotbext.ib.suite.trial import LID, Trial, test
+from ibgold.check.link import rules as link_rules
 from ibgold.check.sma import rules
 from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
 from ibgold.mad.attributes import (
@@ -63,7 +64,7 @@ async def every_vl_is_updated_in_time(t: Trial) -> None:
         times = [start, *(at for at, each in t.updates if each.vl == vl and at > start), now()]
         gap = max(later - earlier for earlier, later in itertools.pairwise(times))
         t.expect(
-            gap <= LONGEST_UPDATE_GAP, rules.UPDATE, f"VL{vl} had no link packet for {gap} ns."
+            gap <= LONGEST_UPDATE_GAP, link_rules.UPDATE, f"VL{vl} had no link packet for {gap} ns."
         )
 
 
@@ -73,14 +74,14 @@ async def link_packets_start_from_zero(t: Trial) -> None:
     await t.learn()
     t.expect(
         await t.within(LONGEST_UPDATE_GAP, lambda: t.updates),
-        rules.UPDATE,
+        link_rules.UPDATE,
         "No link packet came in Init.",
     )
     for _, each in t.updates:
         is_fresh = (each.op, each.fctbs) == (Op.INIT, 0) and each.fccl <= CREDIT_MODULUS // 2
         t.expect(
             is_fresh,
-            rules.CREDIT_COUNT,
+            link_rules.CREDIT_COUNT,
             f"In Init it sent Op {each.op}, FCTBS {each.fctbs} and FCCL {each.fccl}.",
         )
 
@@ -184,7 +185,7 @@ async def a_packet_waits_for_its_last_block_of_credit(t: Trial) -> None:
     t.port.grant(0, 1)
     t.expect(
         await t.until(lambda: data_out(t)),
-        rules.STALLED,
+        link_rules.STALLED,
         "The device has credit, and does not send.",
     )
 
@@ -207,7 +208,7 @@ async def the_high_table_goes_first_and_weight_0_never(t: Trial) -> None:
     t.port.grant(0, 1)
     t.send_from_user(*(outbound(t, sl=sl)[:-TRAILER_SIZE] for sl in (0, 1, 1, 1)))
     await t.wait(1000)
-    t.expect(not data_out(t), rules.DATA_VL, "VL0 has weight 0, and was served.")
+    t.expect(not data_out(t), link_rules.DATA_VL, "VL0 has weight 0, and was served.")
     t.port.grant(1, 3)
     await t.until(lambda: len(data_out(t)) == 3)
 
@@ -226,7 +227,9 @@ async def the_high_table_goes_first_and_weight_0_never(t: Trial) -> None:
     await t.until(lambda: len(data_out(t)) == 6)
     order = [each[0] >> 4 for each in data_out(t)]
     t.expect(
-        order[-2:] == [0, 0], rules.DATA_VL, f"VL1 is of high priority, and the order was {order}."
+        order[-2:] == [0, 0],
+        link_rules.DATA_VL,
+        f"VL1 is of high priority, and the order was {order}.",
     )
 
 

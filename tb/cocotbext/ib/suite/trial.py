@@ -11,7 +11,8 @@ from cocotbext.ib.drivers.stream import now
 from cocotbext.ib.partner import LinkPartner
 from cocotbext.ib.scoreboard import Scoreboard
 from cocotbext.ib.suite.coverage import Coverage
-from ibgold.check.finding import Record, finding
+from ibgold.check.finding import finding
+from ibgold.check.record import Record
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
 from ibgold.check.sma.expectation import FREE

@@ -1,0 +1,29 @@
+"""The rules for a device that is software: firmware, a Python object or another program."""
+
+from ibgold.check.rule import Severity, rule
+
+CRASH = rule(
+    "device.crash",
+    Severity.VIOLATION,
+    meaning="The device's code crashed, raised an exception, or exited.",
+    cause="Look at the line that the finding names, with the request that it shows.",
+    evidence="An SMA that has stopped answers nothing, and OpenSM 3.3.23 gives up on a node "
+    "after four tries.",
+)
+SANITIZER = rule(
+    "device.sanitizer",
+    Severity.VIOLATION,
+    meaning="A sanitizer found a bad memory access, or undefined behaviour, in the firmware.",
+    cause="A field of the request may be used as an index, a size or a shift without a check.",
+    evidence="The C standard gives such code no meaning. On a soft CPU with no memory "
+    "protection, it overwrites other state or traps.",
+)
+HANG = rule(
+    "device.hang",
+    Severity.VIOLATION,
+    meaning="A call into the device's code did not return.",
+    cause="A loop may depend on a field of the request, or wait for a hardware register that "
+    "does not exist on the host.",
+    evidence="An SMA that has stopped answers nothing, and OpenSM 3.3.23 gives up on a node "
+    "after four tries.",
+)
