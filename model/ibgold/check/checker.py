@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from ibgold.check import capture_rules
-from ibgold.check.finding import Finding, doubted, finding
+from ibgold.check.finding import Finding, downgrade_to_warning, finding
 from ibgold.check.packet import rules
 from ibgold.check.packet.framing import check_framing, check_link_packet
 from ibgold.check.packet.headers import Identity, check_headers, check_link_header
@@ -83,7 +83,7 @@ class Checker:
             message = f"The bench broke {', '.join(faults)} on purpose."
             return [finding(capture_rules.ON_PURPOSE, message)] if faults else found
         if record.bad:
-            found = [doubted(each, "The packet is marked as bad.") for each in found]
+            found = [downgrade_to_warning(each, "The packet is marked as bad.") for each in found]
             return [finding(capture_rules.BAD_END, "The packet is marked as bad."), *found]
         return found
 

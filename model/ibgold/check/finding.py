@@ -32,7 +32,7 @@ def finding(
     return Finding(rule.id, rule.severity, message, cause or rule.cause, at, expected, actual, size)
 
 
-def doubted(found: Finding, doubt: str) -> Finding:
+def downgrade_to_warning(found: Finding, doubt: str) -> Finding:
     """A violation becomes a warning, where the capture cannot rule out an innocent cause."""
     if found.severity != Severity.VIOLATION:
         return found

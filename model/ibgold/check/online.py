@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from ibgold.check.checker import Checker
 from ibgold.check.finding import Finding, finding
 from ibgold.check.link import rules as link_rules
-from ibgold.check.link.credits import CreditWatch
+from ibgold.check.link.credits import CreditMonitor
 from ibgold.check.packet.headers import Identity
 from ibgold.check.record import Found, Record
 from ibgold.check.rule import Severity
 from ibgold.check.sma import rules
 from ibgold.check.sma.exchange import check_answer, late, promised, unwanted
-from ibgold.check.sma.expectation import FREE, Demand, demand_of
-from ibgold.check.sma.port_model import Known
+from ibgold.check.sma.expectation import DONT_CARE, Expectation, expectation_for
+from ibgold.check.sma.port_model import PortModel
 from ibgold.check.sma.reply import check_echo
-from ibgold.check.sma.traps import TrapWatch
+from ibgold.check.sma.traps import TrapMonitor
 from ibgold.mad.attributes import Attribute, PortState
 from ibgold.mad.datagram import SMP, Method, PerfMAD
 from ibgold.mad.packet import Packet
@@ -32,11 +32,11 @@ class _Request:
     record: Record
     packet: Packet
     time: int
-    demand: Demand
+    expectation: Expectation
     is_crowded: bool  # it came while another was unanswered, and VL15 may drop for that
 
 
-class Conversation:
+class OnlineChecker:
     """`identity` is the stated part of [device]. Set `has_pma` if silence from it is a fault."""
 
     def __init__(
@@ -50,8 +50,8 @@ class Conversation:
         self.reset()
 
     def reset(self) -> None:
-        self.known = Known(self._constants, self._scale)
-        self._traps, self._credits = TrapWatch(), CreditWatch()
+        self.port_model = PortModel(self._constants, self._scale)
+        self._traps, self._credits = TrapMonitor(), CreditMonitor()
         self._awaited: list[_Request] = []
         self._others: deque[_Request] = deque(maxlen=_MOST_REMEMBERED)
 
@@ -68,11 +68,11 @@ class Conversation:
 
     def advance(self, now: int) -> None:
         self._now = now
-        self.known.advance(now)
+        self.port_model.advance(now)
 
     def link_lost(self) -> None:
         """The port must go Down, and come back in Init."""
-        self.known.restart(PortState.DOWN, PortState.INIT)
+        self.port_model.restart(PortState.DOWN, PortState.INIT)
         self._credits.restart()
 
     def owed(self) -> list[str]:
@@ -89,29 +89,36 @@ class Conversation:
         return [
             (each.record, finding(rule, f"No reply came to {each.packet}."))
             for each in lost
-            if (rule := each.demand.if_silent) and not each.is_crowded
+            if (rule := each.expectation.rule_if_no_reply) and not each.is_crowded
         ]
 
-    def to_device(self, record: Record, *, bad: bool = False) -> Demand:
+    def to_device(self, record: Record, *, bad: bool = False) -> Expectation:
         if record.link_packet:
             self._granted(LinkPacket(record.data), bad)
-            return FREE
+            return DONT_CARE
         packet = Packet.of(record.data)
-        demand = demand_of(packet, self.known, self._now, bad=bad, has_pma=self.has_pma)
-        if demand.drop:
-            self._traps.offence(packet, demand.drop)
-        elif demand.if_answered and packet.smp:
+        expectation = expectation_for(
+            packet, self.port_model, self._now, bad=bad, has_pma=self.has_pma
+        )
+        if expectation.drop:
+            self._traps.offence(packet, expectation.drop)
+        elif expectation.rule_if_reply and packet.smp:
             self._traps.repress(packet.smp, self._now)
-        if demand.if_answered not in (link_rules.ACCEPTED, rules.ANSWERED) and self.is_changing:
+        if (
+            expectation.rule_if_reply not in (link_rules.ACCEPTED, rules.ANSWERED)
+            and self.is_changing
+        ):
             # The Set before it may change what it is owed.
-            demand = Demand(if_silent=demand.if_silent)
-        request = _Request(record, packet, self._now, demand, is_crowded=bool(self._awaited))
+            expectation = Expectation(rule_if_no_reply=expectation.rule_if_no_reply)
+        request = _Request(record, packet, self._now, expectation, is_crowded=bool(self._awaited))
         # While the port is on its way back, the wait may be long.
-        if demand.if_silent or (self.known.is_returning and packet.smp and not demand.if_answered):
+        if expectation.rule_if_no_reply or (
+            self.port_model.is_restarting and packet.smp and not expectation.rule_if_reply
+        ):
             self._awaited.append(request)
-        elif packet.mad or demand.drop:
+        elif packet.mad or expectation.drop:
             self._others.append(request)
-        return demand
+        return expectation
 
     def from_device(self, record: Record) -> list[Finding]:
         found = Checker(self._identity).feed(record)
@@ -119,7 +126,7 @@ class Conversation:
         if record.link_packet:
             update = None if broken else LinkPacket(record.data).fields
             if update:
-                is_active = self.known.states == {PortState.ACTIVE}
+                is_active = self.port_model.states == {PortState.ACTIVE}
                 found += self._credits.check_update(update, is_active=is_active)
             return found
         packet = Packet.of(record.data)
@@ -128,7 +135,7 @@ class Conversation:
         # A bad field that is only the echo of a bad request has its root in the answering.
         if packet.mad and all(rule.startswith("smp.") for rule in broken):
             request = self._request_for(packet.mad.tid)
-            if request and (fault := unwanted(request.demand, packet)):
+            if request and (fault := unwanted(request.expectation, packet)):
                 return [fault]
         return found
 
@@ -143,15 +150,15 @@ class Conversation:
             self._credits.granted(update)
             # If the device sent Op 1 first, the restart was its own, and needs another cause.
             is_news = update.op == Op.INIT and not self._credits.says_init
-            if is_news and PortState.ACTIVE in self.known.states:
-                self.known.restart(PortState.INIT, PortState.ACTIVE)
+            if is_news and PortState.ACTIVE in self.port_model.states:
+                self.port_model.restart(PortState.INIT, PortState.ACTIVE)
 
     def _check_packet(self, packet: Packet) -> Iterator[Finding]:
         vl, mad = packet[0] >> 4, packet.mad
         if vl != MANAGEMENT_VL and self._flow_control:
             yield from self._credits.check_data(vl, len(packet))
         if isinstance(mad, SMP) and mad.method == Method.TRAP:
-            yield from self._traps.check(packet, mad, self.known, self._now)
+            yield from self._traps.check(packet, mad, self.port_model, self._now)
         elif isinstance(mad, SMP) or (isinstance(mad, PerfMAD) and mad.method == Method.GET_RESP):
             yield from self._check_reply(packet, mad.tid)
 
@@ -161,21 +168,21 @@ class Conversation:
             yield finding(rules.UNASKED, f"{reply} answers no request that is open.")
             return
         asked = request.packet
-        if fault := unwanted(request.demand, reply):
+        if fault := unwanted(request.expectation, reply):
             yield fault
             return
-        if echoes := list(check_echo(asked, reply, self.known)):
+        if echoes := list(check_echo(asked, reply, self.port_model)):
             yield from echoes
             return
         if not (asked.smp and reply.smp):
             return
-        known, latency = self.known, self._now - request.time
+        model, latency = self.port_model, self._now - request.time
         self._latency = min(latency, self._latency or latency)
-        if (promise := promised(known)) and latency > promise and not request.is_crowded:
+        if (promise := promised(model)) and latency > promise and not request.is_crowded:
             yield late(reply, latency, promise)
         peer_armed = self._credits.peer_armed or not self._flow_control
-        yield from check_answer(asked.smp, reply, known, peer_armed=peer_armed)
-        if known.is_returning:
+        yield from check_answer(asked.smp, reply, model, peer_armed=peer_armed)
+        if model.is_restarting:
             self._credits.restart()
 
     def _request_for(self, tid: int) -> _Request | None:
@@ -183,7 +190,9 @@ class Conversation:
         candidates = [*self._awaited, *reversed(self._others)]
         matching = (each for each in candidates if each.packet.mad and each.packet.mad.tid == tid)
         recent = [
-            each for each in list(self._others)[-1:] if each.demand.drop and not each.packet.mad
+            each
+            for each in list(self._others)[-1:]
+            if each.expectation.drop and not each.packet.mad
         ]
         request = next(matching, None) or next(iter([*self._awaited, *recent]), None)
         if request and request in self._awaited:

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from ibgold.capture.files import read_capture
 from ibgold.check.checker import Checker
-from ibgold.check.srp.monitor import SRPWatch
+from ibgold.check.srp.monitor import SRPMonitor
 from ibgold.cli import options
 from ibgold.cli.common import config_from, show, show_json
 from ibgold.mad.packet import Packet
@@ -25,7 +25,7 @@ def decode(files: Sequence[str], map_file: Path | None, content: str | None, as_
     """Show every field by name, beside its bytes."""
     checker, seen, port_map = Checker(), [], config_from(map_file)
     for file in files:
-        reassembler, commands = Reassembler(), SRPWatch()
+        reassembler, commands = Reassembler(), SRPMonitor()
         for record in read_capture(file, port_map, as_srp=bool(content)):
             findings, decoded = checker.feed(record), Decoded(record)
             if record.is_data_packet:

@@ -25,7 +25,7 @@ class Crossing(NamedTuple):
     bad: bool = False  # it ended in EBP
 
 
-class Order(NamedTuple):
+class RunRequest(NamedTuple):
     """Send these, and let time run to `until` ns, or just until any packet has crossed."""
 
     packets: Sequence[bytes]
@@ -41,7 +41,7 @@ class Progress(NamedTuple):
 class Cable(Protocol):
     def open(self) -> Link: ...
 
-    def carry(self, order: Order) -> Progress: ...
+    def carry(self, order: RunRequest) -> Progress: ...
 
     def check(self) -> None:
         """Raise FabricError if the far end has died."""
@@ -59,7 +59,7 @@ class ModelCable:
     def open(self) -> Link:
         return Link(flow_control=True, clock=8)
 
-    def carry(self, order: Order) -> Progress:
+    def carry(self, order: RunRequest) -> Progress:
         crossings = []
         for packet in order.packets:
             crossings.append(Crossing(packet, self._now, from_device=False))

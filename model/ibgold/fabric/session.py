@@ -21,7 +21,7 @@ from ibgold.check.packet.headers import Identity
 from ibgold.check.rule import Severity
 from ibgold.errors import InputError
 from ibgold.fabric.adapter import Adapter
-from ibgold.fabric.cable import Link, Order, Progress
+from ibgold.fabric.cable import Link, Progress, RunRequest
 from ibgold.fabric.child import Child, ending
 from ibgold.fabric.diagnosis import diagnose
 from ibgold.fabric.errors import FabricError
@@ -35,7 +35,7 @@ from ibgold.mad.attributes import PortInfo
 from ibgold.mad.packet import Packet
 
 T = TypeVar("T")
-Steps = Generator[Order | None, Progress | None, T]  # None: the cable has nothing to do
+Steps = Generator[RunRequest | None, Progress | None, T]  # None: the cable has nothing to do
 Word = str | int | os.PathLike[str]
 
 TIMEOUT = 2000  # clocks
@@ -174,7 +174,9 @@ class Session:
             if until is None:
                 yield None
                 continue
-            progress = yield Order(packets, min(until, self.now + _STRIDE_CLOCKS * self._clock))
+            progress = yield RunRequest(
+                packets, min(until, self.now + _STRIDE_CLOCKS * self._clock)
+            )
             assert progress
             for crossing in progress.crossings:
                 self._trace.add(crossing)

@@ -24,7 +24,7 @@ class Crossing:
 
 
 @dataclass
-class Sighting:
+class LocatedFinding:
     """A finding, and the packet that it is about."""
 
     finding: Finding
@@ -52,7 +52,7 @@ class Result:
     steps: list[int] = field(default_factory=list)  # those that a random sequence needs to fail
     hint: str = ""
     replay: str = ""  # a command
-    findings: list[Sighting] = field(default_factory=list)
+    findings: list[LocatedFinding] = field(default_factory=list)
     transcript: list[Crossing] = field(default_factory=list)  # the test's last packets
     coverage: dict[str, int] = field(default_factory=dict)
 
@@ -79,12 +79,12 @@ class Verdict:
     def having(self, outcome: str) -> list[Result]:
         return [result for result in self.results if result.result == outcome]
 
-    def causes(self) -> list[tuple[Sighting, list[Result]]]:
+    def causes(self) -> list[tuple[LocatedFinding, list[Result]]]:
         """Each cause with the tests that met it; violations first, in the order of bring-up."""
-        groups: dict[tuple[str, str], tuple[Sighting, list[Result]]] = {}
+        groups: dict[tuple[str, str], tuple[LocatedFinding, list[Result]]] = {}
         for result in self.results:
-            for sighting in result.findings:
-                finding = sighting.finding
+            for located in result.findings:
+                finding = located.finding
                 is_framing = finding.rule.startswith(("crc.", "frame."))
                 key = (
                     finding.rule,
@@ -93,7 +93,7 @@ class Verdict:
                     else finding.message.partition(", and should")[0].rpartition(" is ")[0]
                     or finding.message,
                 )
-                tests = groups.setdefault(key, (sighting, []))[1]
+                tests = groups.setdefault(key, (located, []))[1]
                 if not (tests and tests[-1] is result):
                     tests.append(result)
         return sorted(

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from rich.text import Text
 
 from ibgold.report.documents import VERSION, finding_document
-from ibgold.report.results import Result, Sighting, Verdict
+from ibgold.report.results import LocatedFinding, Result, Verdict
 from ibgold.report.verdict import explain, item
 from ibgold.report.words import count, printable
 
@@ -34,10 +34,10 @@ def suite_text(verdict: Verdict) -> Text:
     """The first failure in the order of bring-up leads."""
     word = ("PASS", "bold green") if verdict.passed else ("FAIL", "bold red")
     lines, causes = [Text.assemble(word, f": {headline(verdict)}")], verdict.causes()
-    for sighting, results in causes[:_MOST_CAUSES]:
-        lines += [Text(), *_cause(sighting, results)]
+    for located, results in causes[:_MOST_CAUSES]:
+        lines += [Text(), *_cause(located, results)]
     if more := causes[_MOST_CAUSES:]:
-        rules = ", ".join(dict.fromkeys(sighting.rule for sighting, _ in more))
+        rules = ", ".join(dict.fromkeys(located.rule for located, _ in more))
         lines += [Text(), Text(f"{count(len(more), 'more finding')} in the report: {rules}")]
 
     for message in verdict.messages:
@@ -64,15 +64,15 @@ def suite_text(verdict: Verdict) -> Text:
     return Text("\n").join(lines)
 
 
-def _cause(sighting: Sighting, results: list[Result]) -> list[Text]:
+def _cause(located: LocatedFinding, results: list[Result]) -> list[Text]:
     first = results[0]
     step = f", at {first.step}" if first.step else ""
     lines = [
         Text(
-            f"{first.stage}: {first.name}{step}, {sighting.packet.time / 1000:.3f} us into the run",
+            f"{first.stage}: {first.name}{step}, {located.packet.time / 1000:.3f} us into the run",
             "bold",
         ),
-        explain(sighting.packet.record, sighting.finding),
+        explain(located.packet.record, located.finding),
     ]
     if first.steps:
         lines.append(item("shrunk", f"to {count(len(first.steps), 'step')} of the random sequence"))
@@ -97,10 +97,10 @@ def suite_document(verdict: Verdict) -> dict[str, Any]:
         "not_checked": verdict.not_checked,
         "findings": [
             finding_document(
-                dataclasses.replace(sighting.packet.record, file=verdict.pcap), sighting.finding
+                dataclasses.replace(located.packet.record, file=verdict.pcap), located.finding
             )
-            | {"time_ns": sighting.packet.time, "tests": [result.name for result in results]}
-            for sighting, results in verdict.causes()
+            | {"time_ns": located.packet.time, "tests": [result.name for result in results]}
+            for located, results in verdict.causes()
         ],
         "tests": [
             {

@@ -1,7 +1,7 @@
 """A run of the conformance suite, as an HTML page."""
 
 from ibgold.report.page import MOST_RUNGS, Rung, microseconds, render, rung, shows_link_packets
-from ibgold.report.results import Result, Sighting, Verdict
+from ibgold.report.results import LocatedFinding, Result, Verdict
 from ibgold.report.suite import bins_hit, headline
 
 _BRING_UP = ("opensm_brings_the_port_to_active", "get_node_info", "replay")
@@ -21,10 +21,10 @@ def suite_page(verdict: Verdict) -> bytes:
     )
 
 
-def _ladder(result: Result, sighting: Sighting | None = None) -> list[Rung]:
+def _ladder(result: Result, located: LocatedFinding | None = None) -> list[Rung]:
     """The packets up to the one blamed."""
-    blamed = sighting.packet.number if sighting else 0
-    shows_all = sighting and shows_link_packets(sighting.packet.record, sighting.finding)
+    blamed = located.packet.number if located else 0
+    shows_all = located and shows_link_packets(located.packet.record, located.finding)
     crossings = [each for each in result.transcript if shows_all or not each.link_packet]
     return [
         rung(

@@ -69,7 +69,7 @@ def signals_of(
 
 
 @dataclass
-class Shape:
+class StreamFormat:
     """`msb` says that the first byte on the wire is in the top lane."""
 
     names: dict[str, str]
@@ -78,7 +78,9 @@ class Shape:
     msb: bool = False
 
     @classmethod
-    def of(cls, names: dict[str, str], widths: Mapping[str, int], first_byte: str) -> "Shape":
+    def of(
+        cls, names: dict[str, str], widths: Mapping[str, int], first_byte: str
+    ) -> "StreamFormat":
         """`widths` is by role."""
         lanes, odd_bits = divmod(widths["data"], 8)
         if odd_bits:
@@ -126,10 +128,12 @@ class Shape:
         return self.in_lanes(data + b"\x55" * (-len(data) % self.lanes))
 
 
-class Gatherer:
+class BeatAssembler:
     """Puts beats together, and raises StreamError where they make no sense."""
 
-    def __init__(self, shape: Shape, deliver: Callable[[Frame], None], *, trailer: int = 0) -> None:
+    def __init__(
+        self, shape: StreamFormat, deliver: Callable[[Frame], None], *, trailer: int = 0
+    ) -> None:
         """`trailer` is how many bytes short of the VCRC's end this stream's packets stop."""
         self.shape, self._deliver, self._trailer = shape, deliver, trailer
         self.gathered = bytearray()

@@ -18,7 +18,7 @@ from ibgold import (
     subn_get,
     subn_set,
 )
-from ibgold.check.online import Conversation
+from ibgold.check.online import OnlineChecker
 from ibgold.check.record import Record
 
 GET = subn_get(NodeInfo)
@@ -28,7 +28,7 @@ class Watched:
     """A model endpoint, Active with LID 2, with the checker on its cable."""
 
     def __init__(self):
-        self.endpoint, self.conversation = Endpoint(), Conversation({}, flow_control=False)
+        self.endpoint, self.conversation = Endpoint(), OnlineChecker({}, flow_control=False)
         host = Host()
         while host.request:
             assert self.play(host.request) == []
@@ -91,7 +91,7 @@ def test_a_tampered_reply_trips_its_rule_and_the_true_one_does_not(rule, asked, 
 
 
 def test_a_request_behind_an_unanswered_one_may_be_dropped():
-    conversation = Conversation({}, flow_control=False)
+    conversation = OnlineChecker({}, flow_control=False)
     for tid in (1, 2):
         conversation.to_device(Record(GET.edit(tid=tid)))
     assert conversation.from_device(Record(Endpoint().respond(GET.edit(tid=1)))) == []

@@ -6,7 +6,7 @@ import pytest
 
 from ibgold import check_packet
 from ibgold.check.phy import rules as phy_rules
-from ibgold.check.phy.monitor import Noticed, Recovered, SymbolWatch
+from ibgold.check.phy.monitor import ReceivedPacket, SymbolFinding, SymbolMonitor
 from ibgold.check.rule import Rule
 from ibgold.wire.symbols import BAD, COM, EBP, EGP, PAD, QUIET, SDP, SKP, SLP
 from support.specimens import FPGA_REPLY, LINK_PACKET
@@ -44,12 +44,16 @@ def cable(parts, width=4, skew=(0, 0, 0, 0)):
 
 
 def watched(lanes, step=2):
-    watch, seen = SymbolWatch(len(lanes)), []
+    watch, seen = SymbolMonitor(len(lanes)), []
     for at in range(0, len(lanes[0]), step):
         seen += watch.feed([lane[at : at + step] for lane in lanes], 4 * at, 4)
     seen += watch.finish()
-    packets = [each for each in seen if isinstance(each, Recovered)]
-    return packets, [each.finding for each in seen if isinstance(each, Noticed)], watch.progress
+    packets = [each for each in seen if isinstance(each, ReceivedPacket)]
+    return (
+        packets,
+        [each.finding for each in seen if isinstance(each, SymbolFinding)],
+        watch.progress,
+    )
 
 
 @pytest.mark.parametrize("before", [(0, 1, 2, 6), (6, 0, 3, 0), (0, 6, 6, 6)], ids=str)
@@ -66,8 +70,8 @@ def test_packets_come_back_with_their_times(width, step):
     packets, found, progress = watched(cable([*TRAINING, *TRAFFIC], width, (3, 0, 6, 1)), step)
     start = 4 * (3 + 36 * 16 + 4 + 40)
     assert packets[:2] == [
-        Recovered(FPGA_REPLY, start),
-        Recovered(LINK_PACKET, start + 4 * 292 // width, link_packet=True),
+        ReceivedPacket(FPGA_REPLY, start),
+        ReceivedPacket(LINK_PACKET, start + 4 * 292 // width, link_packet=True),
     ]
     assert (len(packets), found) == (3, [])
     assert progress == f"link up at {width}x, after 20 TS1 and 16 TS2"

@@ -4,7 +4,7 @@ import pytest
 
 from ibgold import Severity
 from ibgold.check.sa import rmpp_rules
-from ibgold.check.sa.rmpp import RMPPWatch
+from ibgold.check.sa.rmpp import RMPPMonitor
 from ibgold.rmpp import segments
 from ibgold.sa import PathRecord, table
 from support.monitors import ids_in, verdicts, watch
@@ -90,14 +90,14 @@ def test_every_rule_has_a_case():
     ],
 )
 def test_a_rule_trips_alone_and_spares_its_neighbour(rule, faulty, at, sound):
-    assert verdicts(RMPPWatch(), faulty) == [(at, rule)]
-    assert verdicts(RMPPWatch(), sound) == []
+    assert verdicts(RMPPMonitor(), faulty) == [(at, rule)]
+    assert verdicts(RMPPMonitor(), sound) == []
 
 
 @pytest.mark.parametrize("padding", [b"\0", b"\xa5"], ids=["zeros", "stale bytes"])
 def test_the_field_case_is_given_the_right_lengths(padding):
     last = down(LAST.payload[:80].ljust(256, padding), payload_length=100)
-    found = watch(RMPPWatch(), [long(FIRST, 440), ack(1, 9), last, ack(2, 9), last])
+    found = watch(RMPPMonitor(), [long(FIRST, 440), ack(1, 9), last, ack(2, 9), last])
     assert [(at, it.rule, it.offset, it.expected, it.actual) for at, it in found] == [
         (1, "rmpp.payload-length", 60, "264", "440"),
         (3, "rmpp.payload-length", 60, "44", "100"),
@@ -108,7 +108,7 @@ def test_the_field_case_is_given_the_right_lengths(padding):
 @pytest.mark.parametrize(("size", "expected"), [(2, ["264", "44"]), (3, ["376", "156"])])
 def test_the_padding_tells_how_many_records_there_are(size, expected):
     first, last = data(size)
-    found = watch(RMPPWatch(), [long(first, 440), long(last, 220)])
+    found = watch(RMPPMonitor(), [long(first, 440), long(last, 220)])
     assert [it.expected for _, it in found] == expected
 
 
@@ -118,7 +118,7 @@ def test_no_part_of_a_troubled_transfer_is_a_violation(seed):
     views = [packets, *([it for it in packets if it.lrh.slid == lid] for lid in (1, 2))]
     for view in views:
         for cut in range(len(view)):
-            found = watch(RMPPWatch(), view[cut:]) + watch(RMPPWatch(), view[:cut])
+            found = watch(RMPPMonitor(), view[cut:]) + watch(RMPPMonitor(), view[:cut])
             assert [it for _, it in found if it.severity == Severity.VIOLATION] == []
 
 
@@ -126,4 +126,4 @@ def test_one_transaction_id_may_serve_many_transfers_cut_anywhere():
     sizes = 8, 2, 2, 12, 0, 5
     packets = [it for size in sizes for it in capture(carry(nodes(size), seed=0, window=2)[2])]
     for view in packets, [it for it in packets if it.lrh.slid == 1]:
-        assert [cut for cut in range(len(view)) if watch(RMPPWatch(), view[cut:])] == []
+        assert [cut for cut in range(len(view)) if watch(RMPPMonitor(), view[cut:])] == []

@@ -16,7 +16,7 @@ from ibgold import (
     subn_get,
     subn_set,
 )
-from ibgold.check.phy.monitor import Noticed, SymbolWatch
+from ibgold.check.phy.monitor import SymbolFinding, SymbolMonitor
 from ibgold.endpoint.training import IDLE, State, Training, scaled
 from ibgold.host.cable_end import CableEnd
 from ibgold.host.port import HostPort
@@ -105,14 +105,16 @@ class Link:
         self.device = SymbolEndpoint(lanes=lanes, time_scale=TimeScale(training=SCALE))
         self.cable = CableEnd(lanes, random.Random(seed).random, scale=SCALE, **options)
         self.port = HostPort()
-        self.watch, self.step = SymbolWatch(lanes, from_reset=True), step
+        self.watch, self.step = SymbolMonitor(lanes, from_reset=True), step
         self.replies, self.findings, self.states = [], [], []
 
     def run(self, microseconds):
         for _ in range(microseconds * 250 // self.step):
             symbols = self.device.transmit_symbols(self.step)
             self.device.receive_symbols(self.cable.transmit(self.step))
-            self.findings += [e for e in self.watch.feed(symbols, 0) if isinstance(e, Noticed)]
+            self.findings += [
+                e for e in self.watch.feed(symbols, 0) if isinstance(e, SymbolFinding)
+            ]
             self.port.advance(self.cable.phy.now)
             for each in self.cable.phy.receive(symbols):
                 packet = (LinkPacket if each.link_packet else Packet)(each.data)

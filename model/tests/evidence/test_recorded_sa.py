@@ -1,6 +1,6 @@
 """The golden SA against what real OpenSM answered and reported."""
 
-from ibgold.check.sa.events import EventWatch
+from ibgold.check.sa.events import EventMonitor
 from ibgold.rmpp import Message
 from ibgold.sa import Forwarder, NodeRecord, PathRecord, PortInfoRecord, mad_packet, table
 from support.monitors import watch
@@ -37,7 +37,7 @@ def test_the_forwarder_answers_and_reports_as_opensm_did():
 
 
 def test_opensm_draws_no_finding():
-    assert watch(EventWatch(), PACKETS, step=10**8) == []
+    assert watch(EventMonitor(), PACKETS, step=10**8) == []
 
 
 def test_its_records_read_as_saquery_prints_them_and_pack_back():

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from ibgold import Packet
-from ibgold.check.sa.events import EventWatch
-from ibgold.check.sa.rmpp import RMPPWatch
+from ibgold.check.sa.events import EventMonitor
+from ibgold.check.sa.rmpp import RMPPMonitor
 from ibgold.check.srp.command import check_command
-from ibgold.check.srp.monitor import SRPWatch
+from ibgold.check.srp.monitor import SRPMonitor
 from ibgold.rmpp import Reassembler, Receiver, Sender
 from ibgold.srp import Command
 from support.monitors import watch
@@ -19,7 +19,7 @@ from support.transfers import ack, data, nodes
 from upper.test_events import CASES as EVENT_CASES
 from upper.test_srp import FETCH, RESPONSE, TWO, nak
 
-WATCHERS = RMPPWatch, EventWatch, SRPWatch
+WATCHERS = RMPPMonitor, EventMonitor, SRPMonitor
 EXCHANGES = {
     "rmpp": [*data(4), ack(1, 9), ack(3, 9), *data(1)],
     "events": EVENT_CASES["event.ended"][1][0],

@@ -23,7 +23,7 @@ def verdicts(watcher, packets, **options):
     found = [(number, finding.rule) for number, finding in watch(watcher, packets, **options)]
     step, checker = options.get("step"), CaptureChecker()
     checker.follow(Record(it, "", n, step and n * step) for n, it in enumerate(packets, start=1))
-    families = {"RMPPWatch": ("rmpp", "sa"), "EventWatch": ("event",), "SRPWatch": ("srp",)}
+    families = {"RMPPMonitor": ("rmpp", "sa"), "EventMonitor": ("event",), "SRPMonitor": ("srp",)}
     own = families[type(watcher).__name__]
     assert [(at.number, it.rule) for at, it in checker.findings if it.rule.startswith(own)] == found
     return found

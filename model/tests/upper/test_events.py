@@ -16,7 +16,7 @@ from ibgold import (
 )
 from ibgold.check.sa import event_rules
 from ibgold.check.sa import events as event_watch
-from ibgold.check.sa.events import EventWatch
+from ibgold.check.sa.events import EventMonitor
 from ibgold.sa import Forwarder, GIDNotice, InformInfo, set_inform_info
 from support.monitors import ids_in, verdicts, watch
 
@@ -210,18 +210,18 @@ def test_every_rule_has_a_case():
 )
 def test_a_rule_trips_alone_and_spares_its_neighbour(rule, number):
     faulty, sound = CASES[rule][number]
-    assert [found for _, found in verdicts(EventWatch(), faulty)] == [rule]
-    assert verdicts(EventWatch(), sound) == []
+    assert [found for _, found in verdicts(EventMonitor(), faulty)] == [rule]
+    assert verdicts(EventMonitor(), sound) == []
 
 
 def test_a_report_is_missing_only_once_the_manager_has_had_a_second():
     packets = [*FULL, TRAP, *report(FRIEND, CHANGE)]
-    assert watch(EventWatch(), packets, step=500_000_000) == []
-    [(number, finding)] = watch(EventWatch(), packets, step=500_000_001)
+    assert watch(EventMonitor(), packets, step=500_000_000) == []
+    [(number, finding)] = watch(EventMonitor(), packets, step=500_000_001)
     assert number == len(FULL) + 1
     assert "trap 144 from LID 0x0002 went to LID 0x0005" in finding.message
 
-    watcher = EventWatch()
+    watcher = EventMonitor()
     assert watch(watcher, packets, step=1) == []
     assert [it.rule for _, it in watcher.finish(2 * 10**9)] == ["event.missing-report"]
 
@@ -230,9 +230,9 @@ def test_partitions_are_learnt_from_the_replies_of_a_real_bring_up():
     endpoint = Endpoint(Device(port_guid=gid(9) % 2**64))
     packets = Host(lid=9).bring_up(endpoint)
     packets.append(endpoint.respond(subn_get(PKeyTable, to_lid=9)))
-    assert verdicts(EventWatch(), SWEEP + packets + report(9, GONE)) == []
+    assert verdicts(EventMonitor(), SWEEP + packets + report(9, GONE)) == []
     packets.append(endpoint.respond(subn_set(PKeyTable(p_keys=(0x7FFF,)))))
-    assert [rule for _, rule in verdicts(EventWatch(), SWEEP + packets + report(9, GONE))] == [
+    assert [rule for _, rule in verdicts(EventMonitor(), SWEEP + packets + report(9, GONE))] == [
         "event.partition"
     ]
 
@@ -251,9 +251,9 @@ def test_the_golden_forwarder_draws_no_warning_wherever_the_capture_starts(forwa
     assert reports[-1].attribute(Notice).trap_number == 65
     packets += [SWEEP[0]] * 5
     for cut in range(len(packets)):
-        assert watch(EventWatch(), packets[cut:], step=300_000_000) == []
+        assert watch(EventMonitor(), packets[cut:], step=300_000_000) == []
 
 
 def test_old_subscriptions_are_forgotten(monkeypatch):
     monkeypatch.setattr(event_watch, "MOST_SUBSCRIPTIONS", 1)
-    assert verdicts(EventWatch(), LEFT + subscribed(LIMITED) + report(FRIEND, GONE)) == []
+    assert verdicts(EventMonitor(), LEFT + subscribed(LIMITED) + report(FRIEND, GONE)) == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ibgold.check.sa.rmpp import RMPPWatch
+from ibgold.check.sa.rmpp import RMPPMonitor
 from ibgold.rmpp import Message, Reassembler, Receiver, RMPPStatus, Sender, reassembly, segments
 from ibgold.sa import NodeRecord, PathRecord, table
 from support.monitors import watch
@@ -64,7 +64,7 @@ def test_a_table_survives_loss_duplication_and_reordering(size):
 
     packets, reassembler = capture(tapped), Reassembler()
     assert {each for each in map(reassembler.see, packets) if each} == {message}
-    assert watch(RMPPWatch(), packets) == []
+    assert watch(RMPPMonitor(), packets) == []
 
 
 def test_the_bad_wire_does_lose_duplicate_and_reorder():

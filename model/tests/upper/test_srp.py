@@ -9,7 +9,7 @@ from ibgold.check.record import Record
 from ibgold.check.srp import monitor as srp_watch
 from ibgold.check.srp import rules as srp_rules
 from ibgold.check.srp.command import check_command
-from ibgold.check.srp.monitor import SRPWatch
+from ibgold.check.srp.monitor import SRPMonitor
 from ibgold.srp import AETH, RETH, Command
 from support.monitors import ids_in, verdicts, watch
 from support.specimens import DATA, data_packet
@@ -60,7 +60,7 @@ def test_the_posted_command_reads_as_it_was_decoded_by_hand():
 
 
 def test_the_posted_command_draws_one_warning_bare_or_in_a_packet():
-    [bare], [(_, carried)] = check_command(POSTED), watch(SRPWatch(), [data_packet(POSTED)])
+    [bare], [(_, carried)] = check_command(POSTED), watch(SRPMonitor(), [data_packet(POSTED)])
     assert (bare.rule, bare.severity) == ("srp.suspicious-address", Severity.WARNING)
     assert "0x0300620904006309" in bare.message
     assert (bare.offset, carried.offset, carried.message) == (68, 88, bare.message)
@@ -180,12 +180,12 @@ def test_a_rule_for_one_command_trips_alone_and_spares_its_neighbour(rule, fault
 
 @pytest.mark.parametrize(("rule", "faulty", "sound"), pairs(CAPTURE_CASES))
 def test_a_rule_for_rdma_trips_alone_and_spares_its_neighbour(rule, faulty, sound):
-    assert [found for _, found in verdicts(SRPWatch(), faulty)] == [rule]
-    assert verdicts(SRPWatch(), sound) == []
+    assert [found for _, found in verdicts(SRPMonitor(), faulty)] == [rule]
+    assert verdicts(SRPMonitor(), sound) == []
 
 
 def test_the_field_case_is_told_from_command_to_refusal():
-    found = watch(SRPWatch(), [data_packet(POSTED), rdma(BOGUS, 0x4000), nak()])
+    found = watch(SRPMonitor(), [data_packet(POSTED), rdma(BOGUS, 0x4000), nak()])
     assert [it.rule for _, it in found] == ["srp.suspicious-address", "srp.use", "srp.access-error"]
     assert all("descriptor 1 of the SRP_CMD in packet 1" in it.message for _, it in found[1:])
 
@@ -193,7 +193,7 @@ def test_the_field_case_is_told_from_command_to_refusal():
 def test_each_rdma_is_tied_to_its_descriptor():
     other = patched(at_address(0x7000_0000), 8, "02")
     packets = [data_packet(TWO), data_packet(other), rdma(ADDRESS + 0x2000, 8), RESPONSE]
-    watcher, ties = SRPWatch(), []
+    watcher, ties = SRPMonitor(), []
     for number, packet in enumerate([*packets, rdma(0x7000_0000, 8), FETCH], start=1):
         watcher.see(Record(packet, number=number), packet)
         ties.append(watcher.tie)
@@ -205,13 +205,13 @@ def test_each_rdma_is_tied_to_its_descriptor():
 
 def test_a_payload_is_blamed_only_where_it_is_surely_srp():
     chance, broken = patched(bytes(52), 0, "020000000020"), patched(GOOD, 5, "70")
-    assert verdicts(SRPWatch(), map(data_packet, [chance, broken, b"\2"])) == []
-    assert verdicts(SRPWatch(), map(data_packet, [GOOD, broken])) == [(2, "srp.format")]
-    assert verdicts(SRPWatch(), [WRITE, data_packet(broken, dest_qp=6)]) == []
-    assert verdicts(SRPWatch(), [data_packet(TWO[:84])]) == [(1, "srp.length")]
-    assert verdicts(SRPWatch(), [data_packet(TWO[:84], opcode=0x00), STRAY]) == []
+    assert verdicts(SRPMonitor(), map(data_packet, [chance, broken, b"\2"])) == []
+    assert verdicts(SRPMonitor(), map(data_packet, [GOOD, broken])) == [(2, "srp.format")]
+    assert verdicts(SRPMonitor(), [WRITE, data_packet(broken, dest_qp=6)]) == []
+    assert verdicts(SRPMonitor(), [data_packet(TWO[:84])]) == [(1, "srp.length")]
+    assert verdicts(SRPMonitor(), [data_packet(TWO[:84], opcode=0x00), STRAY]) == []
 
 
 def test_old_commands_are_forgotten(monkeypatch):
     monkeypatch.setattr(srp_watch, "MOST_COMMANDS", 1)
-    assert verdicts(SRPWatch(), [WRITE, WRITE.edit(slid=9), LONG]) == []
+    assert verdicts(SRPMonitor(), [WRITE, WRITE.edit(slid=9), LONG]) == []

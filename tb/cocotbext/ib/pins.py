@@ -24,7 +24,7 @@ from ibgold.check.finding import Finding
 from ibgold.config.dut import Dut, Stream
 from ibgold.config.file import Config, load_config
 from ibgold.errors import InputError
-from ibgold.signals.stream import Frame, Shape, StreamError
+from ibgold.signals.stream import Frame, StreamError, StreamFormat
 from ibgold.signals.symbols import SymbolPort, symbol_signals
 from ibgold.wire.data_packet import TRAILER_SIZE
 
@@ -72,7 +72,7 @@ class Pins:
         on_finding: Callable[[Finding], None] = lambda finding: None,
     ) -> None:
         wiring = json.loads(os.environ.get(WIRING_VARIABLE, "{}"))
-        shapes = {key: Shape(**each) for key, each in wiring.get("shapes", {}).items()}
+        shapes = {key: StreamFormat(**each) for key, each in wiring.get("shapes", {}).items()}
         wired = {key: SymbolPort(**each) for key, each in wiring.get("lanes", {}).items()}
         self.undriven: list[str] = wiring.get("undriven", [])
         self.has_link_packets = ports.has_symbols or bool(

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from ibgold.check.finding import Finding, finding, hexed
 from ibgold.check.link import rules as link_rules
-from ibgold.check.online import Conversation
+from ibgold.check.online import OnlineChecker
 from ibgold.check.packet.headers import Identity
 from ibgold.check.record import Found, Record
 from ibgold.check.rule import Severity
 from ibgold.check.sma import rules
-from ibgold.check.sma.expectation import Demand
+from ibgold.check.sma.expectation import Expectation
 from ibgold.config.dut import TimeScale
 from ibgold.report.verdict import explain
 from ibgold.wire.crc import VCRC_SIZE, vcrc
@@ -42,7 +42,7 @@ class Scoreboard:
         flow_control: bool = False,
         time_scale: TimeScale = TimeScale(),
     ) -> None:
-        self.conversation = Conversation(
+        self.conversation = OnlineChecker(
             identity or {}, flow_control=flow_control, management_scale=time_scale.management
         )
         self.warnings: list[Found] = []
@@ -55,7 +55,7 @@ class Scoreboard:
 
     @property
     def operational_vls(self) -> int:
-        port = self.conversation.known.port
+        port = self.conversation.port_model.port
         return min(max(port.operational_vls, 1), _MOST_VLS) if port else 1
 
     def reset(self) -> None:
@@ -65,7 +65,7 @@ class Scoreboard:
     def advance(self, now: int) -> None:
         self.conversation.advance(now)
 
-    def to_device(self, data: bytes, *, bad: bool = False) -> Demand:
+    def to_device(self, data: bytes, *, bad: bool = False) -> Expectation:
         return self.conversation.to_device(self._record(data), bad=bad)
 
     def from_device(self, data: bytes, *, spare: bytes = b"", held: bool = False) -> None:

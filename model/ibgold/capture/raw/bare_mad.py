@@ -2,7 +2,7 @@
 
 import re
 
-from ibgold.capture.raw.detect import is_proven, starts_packet
+from ibgold.capture.raw.detect import has_valid_crc, starts_packet
 from ibgold.check.record import DEVICE, HOST, Form, Record, Tap
 from ibgold.endpoint.port import DEFAULT_GID_PREFIX
 from ibgold.mad.attributes import NodeDescription, NodeInfo, NodeType, PortInfo
@@ -42,7 +42,7 @@ def foreign_records(data: bytes, file: str) -> list[tuple[int, Record]]:
             "these 64 bytes look like an mlx5 completion entry, which is no packet and never "
             "crossed a cable; capture the port with ibdump"
         )
-    if roce.locate(data) and not is_proven(data):
+    if roce.locate(data) and not has_valid_crc(data):
         return [(0, Record(data, file, tap=Tap(form=Form.ROCE)))]
     if len(data) == UMAD_HEADER_SIZE + MAD_SIZE and not starts_packet(data):
         mad = data[UMAD_HEADER_SIZE:]

@@ -34,7 +34,7 @@ def ends_in_crc(data: bytes) -> bool:
     return data[-VCRC_SIZE:] == vcrc(data[:-VCRC_SIZE])
 
 
-def is_sealed(data: bytes) -> bool:
+def has_valid_icrc(data: bytes) -> bool:
     """Whether it ends in its ICRC and a VCRC, whatever its LRH says."""
     return len(data) > LRH.SIZE and data[-TRAILER_SIZE:-VCRC_SIZE] == icrc(data[:-TRAILER_SIZE])
 
@@ -45,7 +45,7 @@ def starts_link_packet(start: Bytes) -> bool:
     return len(head) == LinkPacket.SIZE and head[0] < 0x20 and ends_in_crc(head)
 
 
-def is_proven(start: Bytes) -> bool:
+def has_valid_crc(start: Bytes) -> bool:
     """Whether it starts with a packet that has a right CRC where its PktLen says."""
     if not starts_packet(start):
         return starts_link_packet(start)
@@ -65,7 +65,7 @@ def is_plausible(data: Bytes) -> bool:
 
 
 def score(packets: Iterable[bytes]) -> Score:
-    marks = [(is_proven(each) or is_sealed(each), is_plausible(each)) for each in packets]
+    marks = [(has_valid_crc(each) or has_valid_icrc(each), is_plausible(each)) for each in packets]
     return Score(*map(sum, zip(*marks, strict=True)))
 
 

@@ -12,7 +12,7 @@ from ibgold.capture.raw.bare_mad import foreign_records
 from ibgold.capture.raw.detect import (
     SLACK,
     Score,
-    is_proven,
+    has_valid_crc,
     is_second_vcrc,
     score,
     starts_link_packet,
@@ -69,7 +69,7 @@ def read_runs(runs: Sequence[Run], file: str) -> Iterator[Record]:
     common, told = best_order(runs), {1}
     for run in runs:
         word, best = common
-        if len(runs) > 1 and not is_proven(swapped(run.data[:MAX_PACKET_SIZE], word)):
+        if len(runs) > 1 and not has_valid_crc(swapped(run.data[:MAX_PACKET_SIZE], word)):
             word, best = own if (own := best_order([run]))[1].proven else common
         if word not in told:
             told.add(word)
@@ -146,7 +146,7 @@ def _without_filler(packet: bytes, rest: bytes, at: int) -> bytes:
 def _next_start(view: memoryview, at: int, size: int, word: int, is_link: bool) -> int:
     end, total = at + size, len(view)
     end += -end % word
-    if end == total or (end < total and is_proven(view[end:])):
+    if end == total or (end < total and has_valid_crc(view[end:])):
         return end
     if is_link or starts_packet(view[at:]):
         near = [end + each * word for each in _NEAREST_FIRST if abs(each) * word < SLACK + word]
@@ -155,13 +155,13 @@ def _next_start(view: memoryview, at: int, size: int, word: int, is_link: bool) 
         if zeros and zeros.start() > end:
             near += [total] if zeros.start() == total else range(zeros.start(), end, -1)[:5]
         near = [each for each in near if at + LinkPacket.SIZE <= each <= total]
-        for shows_start in (is_proven, starts_packet):
+        for shows_start in (has_valid_crc, starts_packet):
             for start in near:
                 if start == total or shows_start(view[start:]):
                     return start
         if is_link:
             return min(end, total)
     for match in _SANE_LRH.finditer(view, at + 1, min(total, at + MAX_PACKET_SIZE + SLACK)):
-        if starts_packet(view[match.start() :]) and is_proven(view[match.start() :]):
+        if starts_packet(view[match.start() :]) and has_valid_crc(view[match.start() :]):
             return match.start()
     return total

@@ -29,7 +29,7 @@ from ibgold.config.file import Config
 from ibgold.errors import InputError
 from ibgold.mad.datagram import Method
 from ibgold.mad.packet import Packet
-from ibgold.signals.stream import Shape
+from ibgold.signals.stream import StreamFormat
 from ibgold.signals.symbols import SymbolPort
 
 _TRIAL_BEATS, _TRIAL_CLOCKS = 8192, 16384  # enough to find the byte order by
@@ -168,7 +168,7 @@ def _read(signals: Signals, port: Port, file: str, attach: str, lanes: list[int]
     names = {role: path.rpartition("/")[2] for role, path in port.paths.items()}
 
     def read(stream: Stream, windows: list[Window]) -> list[Placed]:
-        reader = BeatReader(Shape.of(names, widths, stream.first_byte), attach, file, tap)
+        reader = BeatReader(StreamFormat.of(names, widths, stream.first_byte), attach, file, tap)
         return list(reader.read(windows))
 
     def tried(stream: Stream) -> Score:

@@ -6,7 +6,13 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
 from ibgold.capture.raw.bare_mad import mad_record
-from ibgold.capture.raw.detect import is_plausible, is_proven, is_second_vcrc, score, starts_packet
+from ibgold.capture.raw.detect import (
+    has_valid_crc,
+    is_plausible,
+    is_second_vcrc,
+    score,
+    starts_packet,
+)
 from ibgold.capture.raw.split import split
 from ibgold.capture.samples.sample import Sample, number
 from ibgold.check.finding import finding, hexed
@@ -14,7 +20,7 @@ from ibgold.check.link import rules
 from ibgold.check.record import Form, Record, Tap
 from ibgold.mad.datagram import MAD_SIZE
 from ibgold.mad.packet import Packet
-from ibgold.signals.stream import Frame, Gatherer, Shape, StreamError
+from ibgold.signals.stream import BeatAssembler, Frame, StreamError, StreamFormat
 from ibgold.wire.crc import VCRC_SIZE
 from ibgold.wire.data_packet import MAX_PACKET_SIZE, TRAILER_SIZE, stated_size
 from ibgold.wire.link_packet import LinkPacket
@@ -82,7 +88,7 @@ def windows_of(samples: Iterable[Sample], roles: list[str]) -> tuple[list[Window
 
 @dataclass
 class BeatReader:
-    shape: Shape
+    shape: StreamFormat
     attach: str  # as in [dut]
     file: str
     tap: Tap
@@ -128,15 +134,17 @@ class BeatReader:
     def _gather(self, beats: list[Beat]) -> Record:
         frames: list[Frame] = []
         shape = replace(self.shape, names={"last": "the end"} | self.shape.names)
-        gatherer = Gatherer(shape, frames.append, trailer=TRAILER_SIZE * (self.attach != "link"))
+        assembler = BeatAssembler(
+            shape, frames.append, trailer=TRAILER_SIZE * (self.attach != "link")
+        )
         try:
             for count, (_, values) in enumerate(beats, start=1):
                 is_last = count == len(beats)
                 if not is_last and not values.get("keep", "1").strip("0x"):
                     values["keep"] = "1" * shape.lanes  # many designs drive it only with last
-                gatherer.take(values["data"], values | {"last": str(int(is_last))}, 0)
+                assembler.take(values["data"], values | {"last": str(int(is_last))}, 0)
         except StreamError as error:
-            record = beats[count - 1][0].record(bytes(gatherer.gathered), self.file, self.tap)
+            record = beats[count - 1][0].record(bytes(assembler.gathered), self.file, self.tap)
             record.cut_off = True
             record.remarks = (finding(rules.STREAM, f"{error.problem}."),)
             return record
@@ -189,5 +197,5 @@ class BeatReader:
 
 def _is_unfinished(record: Record, window: Window) -> bool:
     is_short = len(record.data) < max(stated_size(record.data), LinkPacket.SIZE + 1)
-    is_link = record.link_packet and is_proven(record.data)
+    is_link = record.link_packet and has_valid_crc(record.data)
     return is_short and not is_link and window.after <= window.longest_pause

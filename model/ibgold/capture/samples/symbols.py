@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ibgold.capture.samples.sample import Sample, number
 from ibgold.capture.samples.stream import Placed
-from ibgold.check.phy.monitor import Noticed, Recovered, SymbolWatch
+from ibgold.check.phy.monitor import ReceivedPacket, SymbolFinding, SymbolMonitor
 from ibgold.check.record import Record, Tap
 from ibgold.signals.symbols import SymbolPort
 
@@ -43,7 +43,7 @@ class SymbolReader:
 
     def _start(self, *, after_gap: bool) -> None:
         self.port.restart()
-        self._watch, self._after_gap = SymbolWatch(self.port.lanes), after_gap
+        self._watch, self._after_gap = SymbolMonitor(self.port.lanes), after_gap
         self._clocks = 0
         self._recent: list[Sample] = []
 
@@ -62,14 +62,14 @@ class SymbolReader:
         yield from self._records(self._watch.finish())
         self.progress.append(self._watch.progress)
 
-    def _records(self, seen: list[Recovered | Noticed]) -> Iterator[Placed]:
+    def _records(self, seen: list[ReceivedPacket | SymbolFinding]) -> Iterator[Placed]:
         for each in seen:
             index = each.time // self.port.symbols - self._clocks + len(self._recent)
             sample = self._recent[max(0, min(index, len(self._recent) - 1))]
             yield sample.at, self._record(sample, each)
 
-    def _record(self, sample: Sample, seen: Recovered | Noticed) -> Record:
-        if isinstance(seen, Noticed):
+    def _record(self, sample: Sample, seen: ReceivedPacket | SymbolFinding) -> Record:
+        if isinstance(seen, SymbolFinding):
             record = sample.record(b"", self.file, self.tap)
             record.number, record.remarks = 0, (seen.finding,)
         else:

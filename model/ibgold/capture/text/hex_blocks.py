@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ibgold.capture.raw.bare_mad import SMP_DATA_SIZE, foreign_records, smpdump_record, starts_mad
-from ibgold.capture.raw.detect import ends_in_crc, is_proven, starts_packet, swapped
+from ibgold.capture.raw.detect import ends_in_crc, has_valid_crc, starts_packet, swapped
 from ibgold.capture.raw.split import Lines, Run, best_order, read_runs, split
 from ibgold.capture.text.hex_lines import Row
 from ibgold.check.record import Record
@@ -76,7 +76,7 @@ def _read(
         return [_placed(record, lines[at]) for at, record in found]
     if run := _as_run(block, data, is_alone):
         return list(read_runs([run], file))
-    if is_in_packet or starts_packet(data) or is_proven(data):
+    if is_in_packet or starts_packet(data) or has_valid_crc(data):
         return []
     if starts_mad(data) and len(data) < MAD_SIZE and block[-1].abridged:
         [(_, record)] = foreign_records(data.ljust(MAD_SIZE, b"\0"), file)
@@ -113,7 +113,7 @@ def _as_run(block: list[Row], data: bytes, is_alone: bool) -> Run | None:
         return run._replace(is_in_words=True)
     with suppress(ValueError):
         pieces = split(swapped(data, order)) if best.proven > 1 else iter(())
-        if any(piece.at % size and is_proven(piece.data) for piece in pieces):
+        if any(piece.at % size and has_valid_crc(piece.data) for piece in pieces):
             return run
     return None
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import accumulate, groupby
 
 from ibgold.capture.raw.bare_mad import starts_mad
-from ibgold.capture.raw.detect import is_proven, starts_packet
+from ibgold.capture.raw.detect import has_valid_crc, starts_packet
 from ibgold.capture.raw.split import Lines, Run
 from ibgold.capture.text.hex_lines import TAKEN
 
@@ -56,7 +56,7 @@ def _arrays(text: str, starts: list[int]) -> Iterator[_Span]:
                 raise ValueError(f"line {line}: {value} in the array is more than a byte")
             data += value.to_bytes(word)
         first, last = (bisect.bisect(starts, at) for at in array.span())
-        is_short = len(data) < _LEAST_PACKET and not (is_proven(data) or starts_packet(data))
+        is_short = len(data) < _LEAST_PACKET and not (has_valid_crc(data) or starts_packet(data))
         if is_short and not (data[:1] == b"\xf0" and len(data) >= _LEAST_BYTES):
             continue  # some other array of the program
         if text[array.end() : array.end() + 1] not in ("}", "]"):
@@ -97,7 +97,7 @@ def _base64(lines: list[str]) -> Iterator[_Span]:
         except binascii.Error:
             continue
         data = b"".join(parts)
-        if is_proven(data) or (len(data) > 24 and (starts_packet(data) or starts_mad(data))):
+        if has_valid_crc(data) or (len(data) > 24 and (starts_packet(data) or starts_mad(data))):
             places = zip(
                 [0, *accumulate(map(len, parts[:-1]))], range(start + 1, end + 2), strict=False
             )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ibgold.capture.pcap.link_types import remark
-from ibgold.capture.raw.detect import is_proven
+from ibgold.capture.raw.detect import has_valid_crc
 from ibgold.capture.raw.split import read_runs
 from ibgold.capture.text.hex_lines import Row, rows
 from ibgold.capture.text.hex_packets import read_hex
@@ -61,7 +61,7 @@ def read_payloads(text: str, file: str) -> Iterator[Record]:
     for block in blocks:
         data = b"".join(row.data for row in block)
         records.append(Record(data, file, tap=tap, line=block[0].line))
-    if any(is_proven(record.data) for record in records):
+    if any(has_valid_crc(record.data) for record in records):
         raise ValueError("this holds whole packets, whose SRP commands are found without --as srp")
     return numbered(sorted(records, key=lambda record: record.line or 0))
 

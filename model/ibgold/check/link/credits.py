@@ -11,7 +11,7 @@ from ibgold.wire.headers import MANAGEMENT_VL
 from ibgold.wire.link_packet import CREDIT_MODULUS, FlowControl, Op, blocks
 
 
-class CreditWatch:
+class CreditMonitor:
     def __init__(self) -> None:
         self.peer_armed = False  # the device has been sent Op 0
         self.says_init = False  # its own last link packet had Op 1

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ibgold.check.finding import Finding, doubted, finding
+from ibgold.check.finding import Finding, downgrade_to_warning, finding
 from ibgold.check.link import rules
-from ibgold.check.link.credits import CreditWatch
+from ibgold.check.link.credits import CreditMonitor
 from ibgold.check.record import Found, Record
 from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
 from ibgold.wire.link_packet import FlowControl, Op
@@ -19,13 +19,13 @@ _MAY_BE_FILTERED = "Or the capture leaves link packets out."
 class _Sender:
     """One side. A VL's credit is known once a link packet has come from each side."""
 
-    credits: CreditWatch = field(default_factory=CreditWatch)
+    credits: CreditMonitor = field(default_factory=CreditMonitor)
     updates: dict[int, Record] = field(default_factory=dict)  # its own last, by VL
     limits: dict[int, int] = field(default_factory=dict)  # the FCCL that it was last given
     blocked: dict[int, tuple[int | None, int]] = field(default_factory=dict)  # since; updates
 
 
-class LinkWatch:
+class LinkMonitor:
     def __init__(self) -> None:
         self.sides: dict[int | None, int] = {}  # the Op of each one's last link packet
         self.senders: dict[int | None, _Sender] = {}  # those that are Armed or Active
@@ -76,7 +76,7 @@ def _check_gap(last: Record, now: int | None, vl: int) -> Iterator[Finding]:
         found = finding(
             rules.UPDATE, message, expected=f"{LONGEST_UPDATE_GAP} ns", actual=f"{gap} ns"
         )
-        yield doubted(found, _MAY_BE_FILTERED)
+        yield downgrade_to_warning(found, _MAY_BE_FILTERED)
 
 
 def _check_stall(sender: _Sender, now: int | None, vl: int) -> Iterator[Finding]:
@@ -89,5 +89,5 @@ def _check_stall(sender: _Sender, now: int | None, vl: int) -> Iterator[Finding]
     if count >= _STALL_UPDATES[0] if is_long else now is None and count >= _STALL_UPDATES[1]:
         count = -1
         found = finding(rules.STALLED, f"VL{vl} is out of credit, and its FCCL has stopped moving.")
-        yield doubted(found, "Or the receiver's own logic is not taking packets.")
+        yield downgrade_to_warning(found, "Or the receiver's own logic is not taking packets.")
     sender.blocked[vl] = since, count

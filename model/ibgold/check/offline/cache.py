@@ -66,7 +66,7 @@ def key_of(data: bytes) -> bytes:
     return b"".join(data[part] for part in KEPT)
 
 
-class Gist:
+class CachedMad:
     """Gists are compared by identity, so that a cache finds one at no cost."""
 
     def __init__(self, key: bytes, identity: Identity) -> None:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from ibgold.check.checker import Checker
 from ibgold.check.offline.cache import KEPT, Progress
-from ibgold.check.offline.dispatch import Compare, Follower
+from ibgold.check.offline.dispatch import CaptureDispatcher, Compare
 from ibgold.check.offline.fast_path import GLOBAL_HEAD, LOCAL_HEAD, VCRC_RESIDUE, Flow, sound_update
 from ibgold.check.offline.transitions import CACHED
 from ibgold.check.packet.headers import Identity
@@ -49,13 +49,13 @@ class CaptureChecker(Checker):
             if first.number:
                 start = [first, *islice(rest, FEW)]
                 self.first += [each for each in start if each.number][: FEW - len(self.first)]
-                follower = Follower(self, first, self._scale, self._compare)
+                follower = CaptureDispatcher(self, first, self._scale, self._compare)
                 follower.finish(self._follow(chain(start, rest), follower))
                 self.progress = max(self.progress, follower.progress)
             else:
                 self.feed(first)
 
-    def _follow(self, records: Iterator[Record], follower: Follower) -> Record:
+    def _follow(self, records: Iterator[Record], follower: CaptureDispatcher) -> Record:
         """Gives the last record, with the last time. The loop is hot, so names are local."""
         flow_of, gist_of, see_mad = lru_cache(_FLOWS)(Flow), follower.gist, follower.mad
         port_at, senders, upper = follower.ports.by_lid.get, follower.link.senders, follower.upper

@@ -6,17 +6,17 @@ from functools import lru_cache, partial
 from ibgold.check.checker import Checker
 from ibgold.check.finding import Finding, finding
 from ibgold.check.link import rules as link_rules
-from ibgold.check.link.monitor import LinkWatch
+from ibgold.check.link.monitor import LinkMonitor
 from ibgold.check.offline import rules as offline_rules
 from ibgold.check.offline import transitions as steps
-from ibgold.check.offline.cache import TID_SIZE, TRANSACTION, Gist, Progress, Role, key_of
+from ibgold.check.offline.cache import TID_SIZE, TRANSACTION, CachedMad, Progress, Role, key_of
 from ibgold.check.offline.fast_path import Flow, sound_update
 from ibgold.check.offline.ports import Ports
 from ibgold.check.offline.transactions import Transactions
-from ibgold.check.offline.upper import UpperWatch
+from ibgold.check.offline.upper import UpperMonitor
 from ibgold.check.record import Form, Record
 from ibgold.check.sma import rules
-from ibgold.check.sma.traps import IN_FLIGHT, TrapWatch
+from ibgold.check.sma.traps import IN_FLIGHT, TrapMonitor
 from ibgold.endpoint.keys import FULL_MEMBER
 from ibgold.endpoint.link import check_frame
 from ibgold.mad.datagram import Method
@@ -25,7 +25,7 @@ from ibgold.mad.packet import GSI_QP, PACKET_SIZE, Packet
 from ibgold.wire.headers import MANAGEMENT_VL, MULTICAST_LIDS
 from ibgold.wire.link_packet import FlowControl
 
-Compare = Callable[[Gist, Gist], tuple[Finding, ...]]
+Compare = Callable[[CachedMad, CachedMad], tuple[Finding, ...]]
 
 _MADE_UP = Form.MAD
 _IN_SOFTWARE = 1_000_000  # ns: a host's agent, or its clock, may lag by this much
@@ -36,7 +36,7 @@ _CREDIT_RULES = tuple(
 _TIMED_RULES = (rules.TRAP_RATE.id, rules.LEASE.id)
 
 
-class Follower:
+class CaptureDispatcher:
     """`first` is the capture's first packet. With no `scale`, that of a simulation is unknown."""
 
     def __init__(
@@ -46,10 +46,10 @@ class Follower:
             scale = None
         elif not first.tap.is_simulated:
             scale = 1
-        self.gist = lru_cache(steps.CACHED)(partial(Gist, identity=checker.identity))
+        self.gist = lru_cache(steps.CACHED)(partial(CachedMad, identity=checker.identity))
         self.progress = Progress()
-        self.ports, self.link = Ports(steps.unknown(scale)), LinkWatch()
-        self.upper = UpperWatch(self._report)
+        self.ports, self.link = Ports(steps.unknown(scale)), LinkMonitor()
+        self.upper = UpperMonitor(self._report)
         self._checker, self._has_timers = checker, scale is not None
         self._transactions = Transactions(self.ports, self._report, compare)
         self._transactions.is_two_sided = first.tap.sees_all
@@ -86,7 +86,7 @@ class Follower:
         elif (lrh := packet.lrh) and (bth := packet.bth):
             self.data(record, lrh.vl, lrh.dlid, lrh.slid, bth.p_key, bth.dest_qp)
 
-    def mad(self, record: Record, gist: Gist) -> None:
+    def mad(self, record: Record, gist: CachedMad) -> None:
         """A MAD whose length and CRCs are right."""
         if gist.progress > self.progress:
             self.progress = gist.progress
@@ -99,8 +99,8 @@ class Follower:
             self._carried(record, gist)
         self._mads += gist.is_smp
         if gist.is_request:
-            demand = self._transactions.request(record, gist, key)
-            if gist.is_repress and not demand.drop:
+            expectation = self._transactions.request(record, gist, key)
+            if gist.is_repress and not expectation.drop:
                 self._trap(record, gist)
         elif gist.is_reply:
             self._transactions.reply(record, gist, key)
@@ -176,7 +176,7 @@ class Follower:
         if not record.tap.is_stimulus or found.rule in (rules.NO_REPLY.id, rules.LENIENT.id):
             self._checker.add(record, found)
 
-    def _carried(self, record: Record, gist: Gist) -> None:
+    def _carried(self, record: Record, gist: CachedMad) -> None:
         """A MAD on a data VL spends credit, as any packet does."""
         lrh, bth = gist.packet.lrh, gist.packet.bth
         if gist.role is Role.REQUEST:
@@ -194,24 +194,26 @@ class Follower:
                 return
         self._transactions.unsound(record, packet[TRANSACTION], is_damaged=is_damaged)
 
-    def _trap(self, record: Record, gist: Gist) -> None:
+    def _trap(self, record: Record, gist: CachedMad) -> None:
         """A trap, or the TrapRepress that ends it."""
         packet, port = Packet.of(record.data), self.ports.find(gist.route, None)
         if not (smp := packet.smp) or record.tap.form is Form.MAD:
             return
-        port.traps = port.traps or TrapWatch(IN_FLIGHT if record.tap.is_simulated else _IN_SOFTWARE)
+        port.traps = port.traps or TrapMonitor(
+            IN_FLIGHT if record.tap.is_simulated else _IN_SOFTWARE
+        )
         if gist.role is not Role.TRAP:
             port.traps.repress(smp, record.time)
             return
         if port.sets_seen != self.ports.sets_seen:
             self.ports.catch_up(port)
-        known = (steps.forgotten(port.state) if port.sets else port.state).known()
-        for each in port.traps.check(packet, smp, known, record.time):
+        model = (steps.forgotten(port.state) if port.sets else port.state).port_model()
+        for each in port.traps.check(packet, smp, model, record.time):
             self._report(record, port.weighed(each))
         if not self._has_timers:
             reason = "timers take a capture with times, and --device for a simulation's time_scale"
             self._checker.skip(record, _TIMED_RULES, reason)
-        elif "subnet_timeout" not in known.possible:
+        elif "subnet_timeout" not in model.allowed_values:
             reason = "no PortInfo shows the SubnetTimeout, so the rate of traps was not judged"
             self._checker.skip(record, (rules.TRAP_RATE.id,), reason)
         notice = KeyViolation.unpack(smp.data)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ibgold.check.finding import Finding, finding
 from ibgold.check.offline import rules as offline_rules
-from ibgold.check.offline.cache import Gist
+from ibgold.check.offline.cache import CachedMad
 from ibgold.check.packet import rules
 from ibgold.check.packet.headers import Identity, wrong_field
 from ibgold.config.device import Device
@@ -27,7 +27,7 @@ class Golden:
         names = [name for key, name in _CAPACITIES.items() if key in stated]
         self._capacities = {name: getattr(port, name) for name in names}
 
-    def compare(self, request: Gist, reply: Gist) -> tuple[Finding, ...]:
+    def compare(self, request: CachedMad, reply: CachedMad) -> tuple[Finding, ...]:
         return () if reply.findings else tuple(self._differences(request.packet, reply.packet))
 
     def _differences(self, request: Packet, reply: Packet) -> Iterator[Finding]:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ibgold.check.finding import Finding, doubted
+from ibgold.check.finding import Finding, downgrade_to_warning
 from ibgold.check.link import rules as link_rules
 from ibgold.check.offline import transitions as steps
 from ibgold.check.offline.cache import ADJACENT, Route
 from ibgold.check.sma import rules
-from ibgold.check.sma.traps import TrapWatch
+from ibgold.check.sma.traps import TrapMonitor
 
 if TYPE_CHECKING:
     from ibgold.check.offline.transactions import Open
@@ -24,7 +24,7 @@ class Port:
     is_adjacent: bool  # it is at the end of this cable, so nothing reaches it unseen
     sets_seen: int  # how many Sets the capture had held, when this port was last heard of
     lease_start: int = 0
-    traps: TrapWatch | None = None
+    traps: TrapMonitor | None = None
     agent: bytes = b""  # the top half of the last TransactionID, which names the sender's software
     is_twofold: bool = False  # two managers may each have meant the other's port
     is_across: bool = False  # the capture tells the sides apart, and it answers from the other
@@ -40,9 +40,13 @@ class Port:
         if found.rule in _SELF_EVIDENT:
             return found
         if not self.is_adjacent:
-            return doubted(found, "Or packets took another path: this may not be the port's cable.")
+            return downgrade_to_warning(
+                found, "Or packets took another path: this may not be the port's cable."
+            )
         if self.is_twofold:
-            return doubted(found, "Or both ends of the cable have a manager, and a port each.")
+            return downgrade_to_warning(
+                found, "Or both ends of the cable have a manager, and a port each."
+            )
         return found
 
 

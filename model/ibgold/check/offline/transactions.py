@@ -9,17 +9,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from ibgold.check.finding import Finding, doubted, finding
+from ibgold.check.finding import Finding, downgrade_to_warning, finding
 from ibgold.check.link import rules as link_rules
 from ibgold.check.offline import rules as offline_rules
 from ibgold.check.offline import transitions as steps
-from ibgold.check.offline.cache import TID_SIZE, TRANSACTION, Gist
+from ibgold.check.offline.cache import TID_SIZE, TRANSACTION, CachedMad
 from ibgold.check.offline.ports import Port, Ports
 from ibgold.check.packet.headers import wrong_field
 from ibgold.check.record import Record
 from ibgold.check.sma import rules
 from ibgold.check.sma.exchange import late, unwanted
-from ibgold.check.sma.expectation import FREE, Demand
+from ibgold.check.sma.expectation import DONT_CARE, Expectation
 from ibgold.endpoint.drops import Drop
 from ibgold.endpoint.link import check_frame
 from ibgold.mad.datagram import RESPONSE_BIT, MadHeader, Method
@@ -46,9 +46,9 @@ class Open:
     """A request that has no reply yet."""
 
     record: Record
-    gist: Gist | None  # None if its bytes cannot be believed
+    gist: CachedMad | None  # None if its bytes cannot be believed
     port: Port | None
-    demand: Demand
+    expectation: Expectation
     is_crowded: bool = False  # another was unanswered, and VL15 may drop for that
     tries: int = 1
     replies: int = 0
@@ -61,7 +61,7 @@ class Transactions:
         self,
         ports: Ports,
         report: Callable[[Record, Finding], None],
-        compare: Callable[[Gist, Gist], tuple[Finding, ...]] | None,
+        compare: Callable[[CachedMad, CachedMad], tuple[Finding, ...]] | None,
     ) -> None:
         """`compare` gives further findings for a sound exchange."""
         self.has_requests = self.has_replies = self.has_pairs = False
@@ -75,21 +75,21 @@ class Transactions:
     def is_two_way(self) -> bool:
         return self.is_two_sided or (self.has_requests and self.has_replies)
 
-    def request(self, record: Record, gist: Gist, key: bytes) -> Demand:
+    def request(self, record: Record, gist: CachedMad, key: bytes) -> Expectation:
         ports, self.has_requests = self._ports, True
         port = ports.find(gist.route, record.tap.side)
         if port.sets_seen != ports.sets_seen:
             ports.catch_up(port)
         if port.state.has_timed_lease:
             port.state = steps.aged(port.state, (record.time or 0) - port.lease_start)
-        state, demand = steps.after_request(port.state, gist, port.is_adjacent)
+        state, expectation = steps.after_request(port.state, gist, port.is_adjacent)
         if state is not port.state:
             ports.move(port, state, record.time)
-        if port.sets and demand.if_answered is not rules.ANSWERED:
-            demand = FREE  # the Set before it may change what it is owed
+        if port.sets and expectation.rule_if_reply is not rules.ANSWERED:
+            expectation = DONT_CARE  # the Set before it may change what it is owed
         is_crowded = bool(port.waiting and _between(port.waiting.record, record) < _QUEUED)
-        this = Open(record, gist, port, demand, is_crowded)
-        if gist.is_set and not demand.if_answered:
+        this = Open(record, gist, port, expectation, is_crowded)
+        if gist.is_set and not expectation.rule_if_reply:
             port.sets = [*port.sets[-_NEAR:], this]
             port.sets_seen = ports.sets_seen = ports.sets_seen + 1
         port.waiting = this
@@ -99,16 +99,16 @@ class Transactions:
             self._asked_again(last, this)
         if len(self._open) > MAX_OPEN:
             self.give_up(MAX_OPEN // 2)
-        return demand
+        return expectation
 
-    def reply(self, record: Record, gist: Gist, key: bytes) -> None:
+    def reply(self, record: Record, gist: CachedMad, key: bytes) -> None:
         self.has_replies = True
         asked = self._open.pop(key, None) or self._look_for(record, key)
         if not asked:
             return
         self.has_pairs = True
         port = asked.port
-        if asked.demand.if_answered:
+        if asked.expectation.rule_if_reply:
             self._unwanted(asked, record, gist)
         elif not (port and asked.gist) or gist.is_faulty:
             self._ports.forget()
@@ -145,8 +145,8 @@ class Transactions:
         is_reply = len(data) > METHOD_AT and data[METHOD_AT] & RESPONSE_BIT
         if record.tap.is_stimulus:
             drop = Drop.BAD_END if record.bad else check_frame(Packet.of(data)) or Drop.NOT_SMP
-            demand = Demand(if_answered=link_rules.ACCEPTED, drop=drop)
-            self._open.setdefault(key, Open(record, None, None, demand))
+            expectation = Expectation(rule_if_reply=link_rules.ACCEPTED, drop=drop)
+            self._open.setdefault(key, Open(record, None, None, expectation))
             return
         self.has_replies |= bool(is_reply)
         self.has_requests |= not is_reply
@@ -158,7 +158,7 @@ class Transactions:
             for each in islice(reversed(self._open.values()), 1):
                 each.is_excused = True
         if not is_reply:
-            self._open[key] = Open(record, None, None, FREE, is_excused=is_damaged)
+            self._open[key] = Open(record, None, None, DONT_CARE, is_excused=is_damaged)
         if not (asked and asked.gist and not asked.gist.is_set):
             self._ports.forget()
 
@@ -167,7 +167,7 @@ class Transactions:
         entries = list(self._open.items())
         self._open = dict(entries[len(entries) - keep :])
         for _, asked in entries[: len(entries) - keep]:
-            if not (asked.demand.if_answered or asked.is_excused):
+            if not (asked.expectation.rule_if_reply or asked.is_excused):
                 for record, each in self._unanswered(asked, end):
                     self._report(record, each)
 
@@ -188,13 +188,13 @@ class Transactions:
         if earlier.gist is this.gist:
             this.tries, this.strays = earlier.tries + 1, earlier.strays
             this.is_crowded, this.is_excused = False, earlier.is_excused
-        elif earlier.gist and not earlier.demand.if_answered:
+        elif earlier.gist and not earlier.expectation.rule_if_reply:
             # There is no telling which of the two a reply is for.
-            this = Open(this.record, None, this.port, FREE, is_excused=True)
+            this = Open(this.record, None, this.port, DONT_CARE, is_excused=True)
         self._open[key] = this
 
     def _asked_again(self, answered: Open, this: Open) -> None:
-        if not (this.record.tap.is_stimulus or answered.demand.if_answered):
+        if not (this.record.tap.is_stimulus or answered.expectation.rule_if_reply):
             message = f"{Packet.of(this.record.data)} was sent again, after it had been answered."
             self._report(this.record, finding(offline_rules.RETRY, message, cause=_HEARD_NOTHING))
 
@@ -208,12 +208,14 @@ class Transactions:
             message = f"{Packet.of(asked.record.data)} was answered only when it was sent again."
             self._report(asked.record, finding(offline_rules.RETRY, message))
 
-    def _unwanted(self, asked: Open, record: Record, gist: Gist) -> None:
-        if found := unwanted(asked.demand, gist.packet):
+    def _unwanted(self, asked: Open, record: Record, gist: CachedMad) -> None:
+        if found := unwanted(asked.expectation, gist.packet):
             self._report(record, asked.port.weighed(found) if asked.port else found)
         self._ports.forget()
 
-    def _late(self, asked: Open, record: Record, gist: Gist, promise: int) -> tuple[Finding, ...]:
+    def _late(
+        self, asked: Open, record: Record, gist: CachedMad, promise: int
+    ) -> tuple[Finding, ...]:
         # The bench may have kept the reply waiting, and has judged the others itself.
         latency = _between(asked.record, record)
         if (
@@ -228,7 +230,7 @@ class Transactions:
         """The request for a reply that fits none exactly: one with its TID, or else its subject."""
         recent = list(islice(reversed(self._open.items()), _NEAR))
         for other, asked in recent:
-            if other[:TID_SIZE] == key[:TID_SIZE] and not asked.demand.if_answered:
+            if other[:TID_SIZE] == key[:TID_SIZE] and not asked.expectation.rule_if_reply:
                 return self._open.pop(other)
         for port in self._ports.adjacent.values():
             if (last := port.answered) and last.record.data[TRANSACTION] == key:
@@ -238,7 +240,7 @@ class Transactions:
                 return None
         self._ports.forget()  # it may answer a Set that the capture lacks
         for other, asked in recent:
-            is_free = len(asked.strays) < asked.tries and not asked.demand.if_answered
+            is_free = len(asked.strays) < asked.tries and not asked.expectation.rule_if_reply
             if other[TID_SIZE:] == key[TID_SIZE:] and is_free:
                 asked.strays += (reply,)
                 return None
@@ -249,7 +251,8 @@ class Transactions:
     def _unasked(self, reply: Record) -> None:
         found = finding(rules.UNASKED, f"{Packet.of(reply.data)} answers no request that is open.")
         self._report(
-            reply, found if reply.tap.sees_all else doubted(found, "Or the capture lost it.")
+            reply,
+            found if reply.tap.sees_all else downgrade_to_warning(found, "Or the capture lost it."),
         )
 
     def _unanswered(self, asked: Open, end: Record | None) -> Iterator[tuple[Record, Finding]]:
@@ -271,7 +274,7 @@ class Transactions:
             and not record.tap.is_bench
             and (waited > _USUAL_NS or samples > _USUAL_SAMPLES)
         )
-        rule = asked.demand.if_silent
+        rule = asked.expectation.rule_if_no_reply
         if asked.tries > 1 and request.smp:
             message = f"No reply came to {request}, which was sent {asked.tries} times."
         elif (
@@ -289,7 +292,7 @@ class Transactions:
             (is_due or asked.tries > 1, _MAY_BE_SLOW),
             (port.is_adjacent and (asked.tries > 1 or record.tap.sees_all), _MAY_BE_LOST),
         ):
-            found = found if is_sure else doubted(found, doubt)
+            found = found if is_sure else downgrade_to_warning(found, doubt)
         yield record, found
 
 
@@ -299,7 +302,11 @@ def _wrong_tid(asked: Open) -> Finding:
     if reply.mad and not reply.mad.method & RESPONSE_BIT:
         found = wrong_field(rules.ECHO, reply, type(reply.mad), "method", Method.GET_RESP)
         is_across = asked.strays[0].tap.side != asked.record.tap.side
-        return found if is_across else doubted(found, "Or this is another request with that TID.")
+        return (
+            found
+            if is_across
+            else downgrade_to_warning(found, "Or this is another request with that TID.")
+        )
     tid = int.from_bytes(asked.record.data[TRANSACTION][:TID_SIZE])
     is_sure = len(asked.strays) > 1 or (answered and answered.record.number < asked.record.number)
     found = wrong_field(rules.ECHO if is_sure else offline_rules.TID, reply, MadHeader, "tid", tid)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from ibgold.check.finding import Finding
-from ibgold.check.offline.cache import Gist
+from ibgold.check.offline.cache import CachedMad
 from ibgold.check.record import Found, Record
 from ibgold.mad.datagram import MgmtClass, is_rmpp
 from ibgold.mad.packet import Packet
@@ -12,9 +12,9 @@ from ibgold.wire.headers import BTH
 from ibgold.wire.opcodes import EXTENDED_HEADERS, RC_SEND_FIRST, RC_SEND_ONLY
 
 if TYPE_CHECKING:
-    from ibgold.check.sa.events import EventWatch
-    from ibgold.check.sa.rmpp import RMPPWatch
-    from ibgold.check.srp.monitor import SRPWatch
+    from ibgold.check.sa.events import EventMonitor
+    from ibgold.check.sa.rmpp import RMPPMonitor
+    from ibgold.check.srp.monitor import SRPMonitor
 
 _MOST_LESSONS = 4096
 _EVENT_ATTRIBUTES = (0x0002, 0x0003)  # Notice and InformInfo
@@ -25,7 +25,7 @@ _ACKNOWLEDGE = 0x11
 _NAK_REMOTE_ACCESS_ERROR = 0x62
 
 
-class UpperWatch:
+class UpperMonitor:
     """Of data packets, it needs those with one of `opcodes`, or whose payload starts with one of
     `payloads`. Both grow while an SRP command is open."""
 
@@ -37,10 +37,10 @@ class UpperWatch:
         """The capture has a gap, so nothing that is still open can be judged."""
         self.opcodes: tuple[int, ...] = ()
         self.payloads: tuple[int, ...] = (_SRP_CMD,)
-        self._rmpp: RMPPWatch | None = None
-        self._events: EventWatch | None = None
-        self._srp: SRPWatch | None = None
-        self._lessons: dict[Gist, Record] = {}  # kept until a subscription makes them matter
+        self._rmpp: RMPPMonitor | None = None
+        self._events: EventMonitor | None = None
+        self._srp: SRPMonitor | None = None
+        self._lessons: dict[CachedMad, Record] = {}  # kept until a subscription makes them matter
 
     def see(self, record: Record, packet: Packet) -> None:
         """A sound packet that is no SMP."""
@@ -49,9 +49,9 @@ class UpperWatch:
                 self.screen(record, packet.offset_of(BTH))
             return
         if is_rmpp(packet.payload):
-            from ibgold.check.sa.rmpp import RMPPWatch
+            from ibgold.check.sa.rmpp import RMPPMonitor
 
-            self._rmpp = self._rmpp or RMPPWatch()
+            self._rmpp = self._rmpp or RMPPMonitor()
             self._tell(self._rmpp.see(record, packet))
         elif mad.mgmt_class == MgmtClass.SUBN_ADM and mad.attribute_id in _EVENT_ATTRIBUTES:
             self._tell(self._event_watch().see(record, packet))
@@ -66,15 +66,15 @@ class UpperWatch:
             is_nak = start[0] == _NAK_REMOTE_ACCESS_ERROR
             matters = opcode in self.opcodes and (opcode != _ACKNOWLEDGE or is_nak)
         if matters:
-            from ibgold.check.srp.monitor import SRPWatch
+            from ibgold.check.srp.monitor import SRPMonitor
 
-            self._srp = self._srp or SRPWatch()
+            self._srp = self._srp or SRPMonitor()
             self._tell(self._srp.see(record, Packet.of(data)))
             is_waiting = self._srp.is_waiting
             self.opcodes = (*_RDMA_REQUESTS, _ACKNOWLEDGE) * is_waiting
             self.payloads = (_SRP_CMD, _SRP_RSP) if is_waiting else (_SRP_CMD,)
 
-    def learn(self, record: Record, gist: Gist) -> None:
+    def learn(self, record: Record, gist: CachedMad) -> None:
         """A trap, or a reply that shows a port's partitions."""
         if self._events:
             self._tell(self._events.see(record, Packet.of(record.data)))
@@ -90,11 +90,11 @@ class UpperWatch:
         if self._events:
             self._tell(self._events.finish(now))
 
-    def _event_watch(self) -> "EventWatch":
+    def _event_watch(self) -> "EventMonitor":
         if not self._events:
-            from ibgold.check.sa.events import EventWatch
+            from ibgold.check.sa.events import EventMonitor
 
-            self._events = EventWatch()
+            self._events = EventMonitor()
             # Twice, since a port is learnt from its NodeInfo on, and that may be the latest.
             for gist, record in 2 * list(self._lessons.items()):
                 self._events.see(record, gist.packet)

@@ -1,13 +1,13 @@
 """Watches one direction of a transceiver-side port: recovers its packets, and judges its symbols.
 
     port = SymbolPort.of(stream, {"data": 64, "k": 8})  # from ibgold.signals.symbols
-    watch = SymbolWatch(port.lanes)
+    watch = SymbolMonitor(port.lanes)
     for time, data, k in clocks:
         seen += watch.feed(port.split(data, k), time)
     seen += watch.finish()
     print(watch.progress)
 
-`seen` holds each `Recovered` packet and each `Noticed` finding. What is in a packet is for the
+`seen` holds each `ReceivedPacket` and each `SymbolFinding`. What is in a packet is for the
 `Checker` to judge. A capture with a gap in it needs a new watch after the gap.
 """
 
@@ -54,7 +54,7 @@ LONGEST_SKIP_GAP = SKIP_INTERVAL.stop + 4 * MAX_PKT_LEN  # one may wait for a pa
 _TS1_WITHOUT_K = "\xbc" + TS.TS1.on_lane(0)[1:]
 
 
-class Recovered(NamedTuple):
+class ReceivedPacket(NamedTuple):
     """The bytes between a packet's delimiters. A spoilt packet gives a finding instead."""
 
     data: bytes
@@ -64,12 +64,12 @@ class Recovered(NamedTuple):
     cut_off: bool = False  # by the end of the capture, a loss of signal or a retrain
 
 
-class Noticed(NamedTuple):
+class SymbolFinding(NamedTuple):
     finding: Finding
     time: int
 
 
-class SymbolWatch:
+class SymbolMonitor:
     """Feed it every clock, in order. It may begin anywhere: in training, or inside a packet.
 
     It then holds 4x input back until the skew shows, unless `from_reset` says that nothing went
@@ -110,7 +110,9 @@ class SymbolWatch:
             return f"link was up at {width}, ending in {self._last}"
         return f"no training set or packet, only {self._last or 'a few symbols'}"
 
-    def feed(self, lanes: Sequence[str], time: int, step: float = 0) -> list[Recovered | Noticed]:
+    def feed(
+        self, lanes: Sequence[str], time: int, step: float = 0
+    ) -> list[ReceivedPacket | SymbolFinding]:
         """Take the next symbols of each lane, as from `SymbolPort.split`.
 
         `time` is that of the first, in any unit, and `step` the time from one symbol to the next.
@@ -125,11 +127,11 @@ class SymbolWatch:
         self._held = [old + new for old, new in zip(self._held, lanes, strict=True)]
         return self._release() if self._fed > LONGEST_SKIP_GAP else []
 
-    def finish(self) -> list[Recovered | Noticed]:
+    def finish(self) -> list[ReceivedPacket | SymbolFinding]:
         """The capture has ended. Gives what was held back, and any packet that is cut off."""
         return self._release() + self._judge(self._receiver.finish())
 
-    def _release(self) -> list[Recovered | Noticed]:
+    def _release(self) -> list[ReceivedPacket | SymbolFinding]:
         lanes, self._held = self._held, None
         if not lanes or not lanes[0]:
             return []
@@ -150,8 +152,8 @@ class SymbolWatch:
             seen.insert(0, self._noticed(finding(rules.SKEW_ASSUMED, message), 0))
         return seen
 
-    def _judge(self, events: list[Event]) -> list[Recovered | Noticed]:
-        seen: list[Recovered | Noticed] = []
+    def _judge(self, events: list[Event]) -> list[ReceivedPacket | SymbolFinding]:
+        seen: list[ReceivedPacket | SymbolFinding] = []
         for event in events:
             if self._broken and not isinstance(event, LaneFault):
                 packet, self._broken = self._broken, None
@@ -162,7 +164,7 @@ class SymbolWatch:
                 seen += self._once(each, event.at)
         return seen
 
-    def _take_packet(self, packet: Framed) -> Iterator[Recovered | Noticed]:
+    def _take_packet(self, packet: Framed) -> Iterator[ReceivedPacket | SymbolFinding]:
         self._is_framed = packet.end in (EGP, EBP)
         if self._is_framed:
             self._packets, self._is_up, self._last = self._packets + 1, True, "packets"
@@ -172,7 +174,7 @@ class SymbolWatch:
         elif self._is_up or len(packet.data) >= TS_SIZE or not packet.end:  # else it is noise
             yield self._unfinished(packet, excused=packet.end in ("", QUIET))
 
-    def _unfinished(self, packet: Framed, *, excused: bool) -> Recovered | Noticed:
+    def _unfinished(self, packet: Framed, *, excused: bool) -> ReceivedPacket | SymbolFinding:
         stated = expected_size(packet)
         runs_on = LinkPacket.SIZE <= stated < len(packet.data) - TS_SIZE and not self._is_scrambled
         if excused and not runs_on:
@@ -272,7 +274,7 @@ class SymbolWatch:
         if self._recurred[found] > 2:
             yield found
 
-    def _once(self, found: Finding, at: int) -> list[Noticed]:
+    def _once(self, found: Finding, at: int) -> list[SymbolFinding]:
         is_echo = at < self._fault_at + _ECHO and found.rule != rules.TRAINING_SET.id
         if self._fault_at or not is_echo:
             self._fault_at = at
@@ -281,11 +283,11 @@ class SymbolWatch:
         self._reported.add(found)
         return [self._noticed(found, at)]
 
-    def _recovered(self, packet: Framed) -> Recovered:
-        return Recovered(packet.data, self._time(packet.at), packet.link_packet)
+    def _recovered(self, packet: Framed) -> ReceivedPacket:
+        return ReceivedPacket(packet.data, self._time(packet.at), packet.link_packet)
 
-    def _noticed(self, found: Finding, at: int) -> Noticed:
-        return Noticed(found, self._time(at))
+    def _noticed(self, found: Finding, at: int) -> SymbolFinding:
+        return SymbolFinding(found, self._time(at))
 
     def _time(self, at: int) -> int:
         at += self._dropped

@@ -54,7 +54,7 @@ class _Owed:
     is_answered: bool = False  # a ReportResp has had the time to come back
 
 
-class EventWatch:
+class EventMonitor:
     """Reports that should not have been sent, and Reports that are missing."""
 
     def __init__(self) -> None:

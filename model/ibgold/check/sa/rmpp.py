@@ -168,7 +168,7 @@ class _Watched(Transfer):
         return [(self.at_highest.record, finding(rules.MISSING_SEGMENT, message))]
 
 
-class RMPPWatch:
+class RMPPMonitor:
     """Lengths, flags, order and windows. Each transfer is blamed for its first fault only.
 
     It remembers `reassembly.MOST_TRANSFERS` transfers and `MOST_SEGMENTS` segments.

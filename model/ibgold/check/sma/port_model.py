@@ -17,16 +17,23 @@ from ibgold.mad.attributes import (
 )
 
 _KEPT_BY_A_RESTART = ("m_key", "m_key_protect_bits", "m_key_lease_period")
-_MAPPINGS = ("constants", "possible", "doubtful", "tables", "violations", "selected")
+_MAPPINGS = (
+    "constants",
+    "allowed_values",
+    "invalid_values_written",
+    "tables",
+    "violations",
+    "selected",
+)
 _ANY_TIME = (0, math.inf)
 MOST_VIOLATIONS = 0xFFFF
 _SECOND = 1_000_000_000  # ns
 
 
-class Known:
+class PortModel:
     """It starts as a port does: Init, with no M_Key.
 
-    If it `is_partial`, it comes from a capture, which starts anywhere and may miss the packets
+    If it `from_capture`, it comes from a capture, which starts anywhere and may miss the packets
     that a port drops. With no `management_scale`, the length of a lease is unknown.
     """
 
@@ -35,44 +42,44 @@ class Known:
         constants: dict[int, Attribute],
         management_scale: int | None,
         *,
-        is_partial: bool = False,
+        from_capture: bool = False,
     ) -> None:
         self.constants = constants  # by attribute ID; they outlive a reset
-        self.scale, self.is_partial = management_scale, is_partial
+        self.scale, self.from_capture = management_scale, from_capture
         self.forget()
-        if not is_partial:
+        if not from_capture:
             self._start()
 
     def forget(self) -> None:
-        """Anything may have happened to the device. A field that is not `possible` is unknown."""
+        """Anything may have happened. A field that is not in `allowed_values` is unknown."""
         self.port: PortInfo | None = None  # as last shown
-        self.possible: dict[str, set[int]] = {"port_state": {*PortState} - {0}}
-        self.doubtful: dict[str, int] = {}  # values that a Set should have refused
+        self.allowed_values: dict[str, set[int]] = {"port_state": {*PortState} - {0}}
+        self.invalid_values_written: dict[str, int] = {}  # values that a Set should have refused
         self.tables: dict[tuple[int, int], Attribute] = {}  # by attribute ID and block
         self.violations: dict[str, range] = {}
         self.selected: dict[int, int] = {}  # the port that each attribute was last asked about
         self.served_key: int | None = None  # the M_Key of the last Get that was answered
         self.goes_down = False  # once the reply to a Set has left
-        self.is_returning = False  # from Down, and may not answer yet
+        self.is_restarting = False  # from Down, and may not answer yet
         self.had_lease = False
         self._counted: frozenset[str] = frozenset()  # since the counters were last shown
         self._lease: tuple[float, float] | None = _ANY_TIME  # the soonest and latest that it ends
 
     def _start(self) -> None:
-        self.possible = {name: {0} for name in _KEPT_BY_A_RESTART}
-        self.possible["port_state"], self._lease = {PortState.INIT}, None
+        self.allowed_values = {name: {0} for name in _KEPT_BY_A_RESTART}
+        self.allowed_values["port_state"], self._lease = {PortState.INIT}, None
 
     def frozen(self) -> Hashable:
         """All of it, as a value that `thawed` takes."""
-        possible = {name: frozenset(values) for name, values in self.possible.items()}
-        values = (vars(self) | {"possible": possible}).items()
+        possible = {name: frozenset(values) for name, values in self.allowed_values.items()}
+        values = (vars(self) | {"allowed_values": possible}).items()
         return tuple((n, frozenset(v.items()) if isinstance(v, dict) else v) for n, v in values)
 
     @classmethod
     def thawed(cls, frozen: Any) -> Self:
         self = object.__new__(cls)
         vars(self).update((n, dict(v) if n in _MAPPINGS else v) for n, v in frozen)
-        self.possible = {name: set(values) for name, values in self.possible.items()}
+        self.allowed_values = {name: set(values) for name, values in self.allowed_values.items()}
         return self
 
     @property
@@ -86,7 +93,7 @@ class Known:
 
     @property
     def states(self) -> set[int]:
-        return self.possible["port_state"]
+        return self.allowed_values["port_state"]
 
     @property
     def p_keys(self) -> list[int] | None:
@@ -100,9 +107,9 @@ class Known:
             p_keys += table.p_keys
         return p_keys[: self.node.partition_cap]
 
-    def sure(self, name: str) -> int | None:
+    def value_if_known(self, name: str) -> int | None:
         """A field of PortInfo, if it can have only one value."""
-        values = self.possible.get(name, ())
+        values = self.allowed_values.get(name, ())
         return next(iter(values)) if len(values) == 1 else None
 
     def claims(self, capability: int) -> bool:
@@ -110,16 +117,20 @@ class Known:
 
     def takes_key(self, m_key: int) -> bool:
         """Whether this is surely the right M_Key, or the port has none."""
-        return "m_key" in self.possible and self.possible["m_key"] <= {0, m_key}
+        return "m_key" in self.allowed_values and self.allowed_values["m_key"] <= {0, m_key}
 
     def restart(self, *states: int) -> None:
         """The link went down, and the device may have forgotten all but its M_Key."""
-        self.possible = {n: v for n, v in self.possible.items() if n in _KEPT_BY_A_RESTART}
-        self.possible["port_state"] = set(states)
-        self.goes_down, self.is_returning = False, True
+        self.allowed_values = {
+            n: v for n, v in self.allowed_values.items() if n in _KEPT_BY_A_RESTART
+        }
+        self.allowed_values["port_state"] = set(states)
+        self.goes_down, self.is_restarting = False, True
 
     def set_count(self, counter: str, value: int) -> None:
-        self.violations[counter] = range(value, (MOST_VIOLATIONS if self.is_partial else value) + 1)
+        self.violations[counter] = range(
+            value, (MOST_VIOLATIONS if self.from_capture else value) + 1
+        )
         self._counted -= {counter}
 
     def count(self, counter: str, *, surely: bool) -> None:
@@ -127,25 +138,25 @@ class Known:
         if (counts := self.violations.get(counter)) and counter not in self._counted:
             least, stop = min(counts.start + surely, MOST_VIOLATIONS), counts.stop
             self.violations[counter] = range(least, min(stop, MOST_VIOLATIONS) + 1)
-            if self.is_partial and surely:
+            if self.from_capture and surely:
                 self._counted |= {counter}
 
     def start_lease(self, now: int, *, surely: bool = True) -> None:
-        seconds = self.sure("m_key_lease_period")
+        seconds = self.value_if_known("m_key_lease_period")
         if self._lease or seconds == 0:
             return
         if surely and seconds and self.scale:
             length = seconds * _SECOND // self.scale
             self._lease, self.had_lease = (now + length * 7 // 8, now + length * 9 // 8), True
-        elif self.is_partial:
+        elif self.from_capture:
             self._lease = _ANY_TIME
 
     def stop_lease(self) -> None:
         self._lease = None
 
     def advance(self, now: int) -> None:
-        levels = self.possible.get("m_key_protect_bits")
+        levels = self.allowed_values.get("m_key_protect_bits")
         if self._lease and now >= self._lease[0] and levels:
             levels.add(0)
             if now >= self._lease[1]:
-                self.possible["m_key_protect_bits"], self._lease = {0}, None
+                self.allowed_values["m_key_protect_bits"], self._lease = {0}, None

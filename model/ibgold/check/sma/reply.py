@@ -6,7 +6,7 @@ from ibgold.check.finding import Finding
 from ibgold.check.packet.headers import wrong_field
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
-from ibgold.check.sma.port_model import Known
+from ibgold.check.sma.port_model import PortModel
 from ibgold.mad.attributes import (
     GUIDS_PER_BLOCK,
     P_KEYS_PER_BLOCK,
@@ -30,7 +30,7 @@ _UNASSIGNED = range(0x0040, 0xFF00)
 _ARBITRATION_ENTRIES = 32
 
 
-def check_echo(request: Packet, reply: Packet, known: Known) -> Iterator[Finding]:
+def check_echo(request: Packet, reply: Packet, model: PortModel) -> Iterator[Finding]:
     asked, got = request.mad, reply.mad
     if not (asked and got and request.lrh and request.bth and request.deth):
         return
@@ -44,7 +44,7 @@ def check_echo(request: Packet, reply: Packet, known: Known) -> Iterator[Finding
         if hops > 1 or got.hop_pointer > asked.hop_pointer:
             names.append("hop_pointer")
         if 0 < hops == asked.hop_pointer:
-            arrival = known.node.local_port_num if known.node else got.return_path[hops]
+            arrival = model.node.local_port_num if model.node else got.return_path[hops]
             back[hops] = arrival if got.return_path[hops] else 0
         elif 0 < (here := asked.hop_pointer) < hops:
             back[here : hops + 1] = got.return_path[here : hops + 1]  # the nodes ahead add theirs
@@ -57,7 +57,7 @@ def check_echo(request: Packet, reply: Packet, known: Known) -> Iterator[Finding
             wanted.append((LRH, "dlid", PERMISSIVE_LID))
     else:
         wanted.append((LRH, "dlid", request.lrh.slid))
-        if reply.lrh and (reply.lrh.slid ^ request.lrh.dlid) >> (known.sure("lmc") or 0):
+        if reply.lrh and (reply.lrh.slid ^ request.lrh.dlid) >> (model.value_if_known("lmc") or 0):
             wanted.append((LRH, "slid", request.lrh.dlid))
     if not request.smp:
         wanted += [(BTH, "dest_qp", request.deth.src_qp), (DETH, "q_key", GSI_Q_KEY)]
@@ -75,7 +75,7 @@ def check_echo(request: Packet, reply: Packet, known: Known) -> Iterator[Finding
             yield wrong_field(rules.ECHO, reply, layout, name, value)
 
 
-def check_status(asked: SMP, reply: Packet, status: int, known: Known) -> Finding | None:
+def check_status(asked: SMP, reply: Packet, status: int, model: PortModel) -> Finding | None:
     """A Set(PortInfo) that is served at all is judged by its fields, elsewhere."""
 
     def refusal(code: Status, rule: Rule) -> Finding | None:
@@ -88,14 +88,14 @@ def check_status(asked: SMP, reply: Packet, status: int, known: Known) -> Findin
     if asked.method not in (Method.GET, Method.SET):
         return refusal(Status.UNSUPPORTED_METHOD, rules.STATUS)
     if asked.attribute_id == _SWITCH_INFO or asked.attribute_id in _UNASSIGNED:
-        if known.is_partial and not known.node:
+        if model.from_capture and not model.node:
             return None  # it may be a switch
         # A capture may hold a device that is newer than our sources.
-        is_firm = asked.attribute_id == _SWITCH_INFO or not known.is_partial
+        is_firm = asked.attribute_id == _SWITCH_INFO or not model.from_capture
         return refusal(Status.UNSUPPORTED_ATTRIBUTE, rules.STATUS if is_firm else rules.LENIENT)
     if asked.attribute_id in (NodeInfo.ID, NodeDescription.ID) and asked.method == Method.SET:
         return refusal(Status.UNSUPPORTED_ATTRIBUTE, rules.LENIENT)
-    exists = _exists(asked, known)
+    exists = _exists(asked, model)
     if exists is False:
         is_firm = asked.attribute_id == PortInfo.ID
         return refusal(Status.INVALID_FIELD, rules.STATUS if is_firm else rules.LENIENT)
@@ -107,9 +107,9 @@ def check_status(asked: SMP, reply: Packet, status: int, known: Known) -> Findin
     return wrong_field(rule, reply, type(asked), "status", Status.OK)
 
 
-def entries_in(attribute_id: int, modifier: int, known: Known) -> int | None:
+def entries_in(attribute_id: int, modifier: int, model: PortModel) -> int | None:
     """How many of a table block's entries the device has; None if that is not known."""
-    node, port = known.node, known.port
+    node, port = model.node, model.port
     if attribute_id == PKeyTable.ID and node and modifier <= 0xFFFF:
         return max(0, min(node.partition_cap - modifier * P_KEYS_PER_BLOCK, P_KEYS_PER_BLOCK))
     if attribute_id == GUIDInfo.ID and port and port.guid_cap:
@@ -123,15 +123,15 @@ def entries_in(attribute_id: int, modifier: int, known: Known) -> int | None:
     return None
 
 
-def _exists(asked: SMP, known: Known) -> bool | None:
+def _exists(asked: SMP, model: PortModel) -> bool | None:
     """Whether the device must serve this attribute and modifier, or must not; else None."""
-    modifier, node = asked.attribute_modifier, known.node
+    modifier, node = asked.attribute_modifier, model.node
     if asked.attribute_id in (NodeInfo.ID, NodeDescription.ID):
         return modifier == 0 or None
     if asked.attribute_id == PortInfo.ID:
         return modifier <= node.num_ports if node and not modifier >> 31 else modifier == 0 or None
     for kind, bit in ((SLtoVLMappingTable, Capability.SL_MAPPING), (LedInfo, Capability.LED_INFO)):
         if asked.attribute_id == kind.ID:
-            return (known.claims(bit) and modifier == 0) or None
-    entries = entries_in(asked.attribute_id, modifier, known)
+            return (model.claims(bit) and modifier == 0) or None
+    entries = entries_in(asked.attribute_id, modifier, model)
     return None if entries is None else entries > 0

@@ -40,7 +40,7 @@ class _Use(NamedTuple):
         return f"the {self.region.name} of the SRP_CMD in packet {self.command.number}"
 
 
-class SRPWatch:
+class SRPMonitor:
     """No header says that a connection carries SRP, so a payload must look like a command first."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from cocotbext.ib.drivers.stream import Sent, now
 from ibgold.check.finding import Finding, finding
 from ibgold.check.phy import training_rules as rules
-from ibgold.check.phy.monitor import Noticed, SymbolWatch
+from ibgold.check.phy.monitor import SymbolFinding, SymbolMonitor
 from ibgold.config.dut import Dut
 from ibgold.endpoint.training import State, scaled
 from ibgold.host.cable_end import CableEnd
@@ -69,7 +69,7 @@ class Lanes:
         )
         self.expects_link = True  # else it may stay down for as long as it likes
         self.falls = 0  # from LinkUp
-        self._watch = SymbolWatch(self.tx.lanes, from_reset=True)
+        self._watch = SymbolMonitor(self.tx.lanes, from_reset=True)
         self._down_for, self._was_up = int(not self.is_up), False
         self._has_cause, self._furthest = False, State.POLLING_ACTIVE
         self.rx.restart()
@@ -84,7 +84,7 @@ class Lanes:
         heard = heard or [QUIET * CHUNK] * self.tx.lanes
         self.cable.phy.receive(heard)
         for seen in self._watch.feed(heard, now() - _CHUNK_TIME, SYMBOL_TIME):
-            if isinstance(seen, Noticed):
+            if isinstance(seen, SymbolFinding):
                 self._on_finding(seen.finding)
             elif seen.bad:
                 self._on_finding(finding(rules.BAD_END, "A packet ends in EBP."))

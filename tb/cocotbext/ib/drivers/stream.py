@@ -11,7 +11,7 @@ from cocotb_bus.drivers import BusDriver
 from cocotb_bus.monitors import BusMonitor
 
 from ibgold.config.dut import Stream
-from ibgold.signals.stream import Frame, Gatherer, Shape, StreamError, signals_of
+from ibgold.signals.stream import BeatAssembler, Frame, StreamError, StreamFormat, signals_of
 
 Sent = Callable[[Frame], None] | None
 
@@ -24,7 +24,7 @@ def now() -> int:
     return round(get_sim_time("ns"))
 
 
-def checked(frame: Frame | bytes, shape: Shape) -> Frame:
+def checked(frame: Frame | bytes, shape: StreamFormat) -> Frame:
     """`frame`, if the stream can carry it."""
     frame = frame if isinstance(frame, Frame) else Frame(frame)
     if not frame.data:
@@ -51,10 +51,10 @@ class _Ports:
         return len(list(self._dut._keys()))
 
 
-def _shape(dut: Any, stream: Stream | str) -> Shape:
+def _shape(dut: Any, stream: Stream | str) -> StreamFormat:
     names = signals_of(stream, _Ports(dut))
     widths = {role: len(getattr(dut, name)) for role, name in names.items()}
-    return Shape.of(names, widths, "lsb" if isinstance(stream, str) else stream.first_byte)
+    return StreamFormat.of(names, widths, "lsb" if isinstance(stream, str) else stream.first_byte)
 
 
 def _by_chance(chance: float) -> Iterator[bool]:
@@ -156,17 +156,17 @@ class PacketMonitor(BusMonitor):
         self.shape = _shape(dut, stream)
         self._signals = self.shape.names
         self._in_reset, self._on_error = in_reset, on_error
-        self._gatherer = Gatherer(self.shape, self._recv, trailer=trailer)
+        self._assembler = BeatAssembler(self.shape, self._recv, trailer=trailer)
         self._waiting: dict[str, str] | None = None
         super().__init__(dut, None, clock, callback=callback, case_insensitive=False)
 
     @property
     def idle(self) -> bool:
-        return not self._gatherer.gathered
+        return not self._assembler.gathered
 
     def forget(self) -> None:
         """Drop the packet that was begun."""
-        self._gatherer.gathered.clear()
+        self._assembler.gathered.clear()
         self._waiting = None
 
     async def _monitor_recv(self) -> None:
@@ -187,14 +187,14 @@ class PacketMonitor(BusMonitor):
                 await valid.value_change  # spares Python the idle clocks
 
     def _sample(self, beat: dict[str, str]) -> None:
-        gatherer, stalled = self._gatherer, beat.pop("ready", "1") != "1"
+        assembler, stalled = self._assembler, beat.pop("ready", "1") != "1"
         waiting, self._waiting = self._waiting, beat if stalled else None
         if waiting and beat != waiting:
-            raise gatherer.error(now(), "valid", UNSTABLE)
+            raise assembler.error(now(), "valid", UNSTABLE)
         if not stalled:
             if beat["valid"] == "1" and beat.get("first", str(+self.idle)) != str(+self.idle):
-                raise gatherer.error(now(), "first", MISPLACED)
-            gatherer.take(beat["data"], beat, now())
+                raise assembler.error(now(), "first", MISPLACED)
+            assembler.take(beat["data"], beat, now())
 
 
 class PacketSink(PacketMonitor):

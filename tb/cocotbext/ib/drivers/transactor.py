@@ -6,23 +6,23 @@ from typing import Any
 
 from cocotbext.ib.drivers.lanes import ChunkLanes
 from cocotbext.ib.drivers.stream import MISPLACED, UNSTABLE, Sent, checked, now
-from ibgold.signals.stream import Frame, Gatherer, Shape, StreamError
+from ibgold.signals.stream import BeatAssembler, Frame, StreamError, StreamFormat
 
 _CHUNK_SIZE = 320  # holds an SMP, even with both CRCs doubled
 
 
-def chunk_beats(shape: Shape) -> int:
+def chunk_beats(shape: StreamFormat) -> int:
     return -(-_CHUNK_SIZE // shape.lanes)
 
 
-def size_width(shape: Shape) -> int:
+def size_width(shape: StreamFormat) -> int:
     return max(shape.size_width, 1)
 
 
 class ChunkSource:
     """As PacketSource, for an instance of ibgold_source."""
 
-    def __init__(self, instance: Any, shape: Shape) -> None:
+    def __init__(self, instance: Any, shape: StreamFormat) -> None:
         self.shape, self.data_beats = shape, 0
         self._instance, self._slots = instance, (instance.chunk0, instance.chunk1)
         # Each chunk's bits, and for a packet's last, the packet and whom to tell.
@@ -79,7 +79,7 @@ class ChunkSink:
     def __init__(
         self,
         instance: Any,
-        shape: Shape,
+        shape: StreamFormat,
         callback: Callable[[Frame], None],
         in_reset: Callable[[], bool],
         *,
@@ -89,7 +89,7 @@ class ChunkSink:
         self.shape, self._instance, self._chunk = shape, instance, instance.chunk
         self.has_stalled = False
         self._in_reset, self._on_error = in_reset, on_error
-        self._gatherer = Gatherer(shape, callback, trailer=trailer)
+        self._assembler = BeatAssembler(shape, callback, trailer=trailer)
 
     @property
     def idle(self) -> bool:
@@ -103,7 +103,7 @@ class ChunkSink:
         self.hinder(0)
 
     def forget(self) -> None:
-        self._gatherer.gathered.clear()
+        self._assembler.gathered.clear()
 
     def chunk_done(self, count: int) -> None:
         if not self._in_reset():
@@ -115,14 +115,14 @@ class ChunkSink:
     def _take(self, bits: str) -> None:
         valid, last, link_packet, bad, unstable, misplaced = list(bits[-22:-16])
         if unstable == "1":
-            raise self._gatherer.error(now(), "valid", UNSTABLE)
+            raise self._assembler.error(now(), "valid", UNSTABLE)
         if misplaced == "1":
-            raise self._gatherer.error(now(), "first", MISPLACED)
+            raise self._assembler.error(now(), "first", MISPLACED)
         data_ends = -22 - size_width(self.shape)
         others = {"valid": valid, "last": last, "link_packet": link_packet, "bad": bad}
         others[self.shape.size_role or ""] = bits[data_ends:-22]
         data = bits[data_ends - 8 * self.shape.lanes * int(bits[-16:], 2) : data_ends]
-        self._gatherer.take(data, others, now())
+        self._assembler.take(data, others, now())
 
 
 async def follow(chunks: Any, streams: Sequence[ChunkSource | ChunkSink | ChunkLanes]) -> None:

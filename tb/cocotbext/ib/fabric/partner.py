@@ -10,7 +10,7 @@ from cocotbext.ib.drivers.stream import now
 from cocotbext.ib.pins import Pins, running_config
 from ibgold.check.finding import Finding
 from ibgold.config.dut import Dut
-from ibgold.fabric.cable import Crossing, Link, Order, Progress
+from ibgold.fabric.cable import Crossing, Link, Progress, RunRequest
 from ibgold.fabric.opensm import OpenSM, StrPath
 from ibgold.fabric.session import TIMEOUT, Session, Steps, T, Word
 from ibgold.signals.stream import Frame
@@ -42,7 +42,7 @@ class PinCable:
             await self._pins.wait(_POLL_CLOCKS)
         return self._link._replace(findings=self._take_findings(), is_up=lanes.is_up)
 
-    async def carry(self, order: Order) -> Progress:
+    async def carry(self, order: RunRequest) -> Progress:
         for packet in order.packets:
             self._pins.send(Frame(packet), self._crossed)
         while not self._crossings and (now() < order.until or self._is_held_up()):

@@ -20,7 +20,7 @@ from cocotbext.ib.sim.runner import SimulationError, simulate
 from cocotbext.ib.sim.simulators import why_unusable
 from ibgold.config.file import load_config
 from ibgold.errors import InputError
-from ibgold.fabric.cable import Link, Order, Progress
+from ibgold.fabric.cable import Link, Progress, RunRequest
 from ibgold.fabric.child import Child, ending
 from ibgold.fabric.errors import FabricError
 from ibgold.fabric.fabric import Fabric
@@ -109,7 +109,7 @@ class _SimulatorCable:
         link: Link = self._ask(None)
         return link
 
-    def carry(self, order: Order) -> Progress:
+    def carry(self, order: RunRequest) -> Progress:
         progress: Progress = self._ask(order)
         return progress
 
@@ -135,7 +135,7 @@ class _SimulatorCable:
                 break
         return directory
 
-    def _ask(self, order: Order | None) -> Any:
+    def _ask(self, order: RunRequest | None) -> Any:
         try:
             if order:
                 self._channel.send(order)

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from cocotbext.ib.scoreboard import Mismatch
-from cocotbext.ib.suite.trial import Trial
+from cocotbext.ib.suite.trial import TestContext
 from ibgold.mad.attributes import NodeInfo
 from ibgold.mad.requests import subn_get
 from ibgold.signals.stream import StreamError
@@ -23,13 +23,13 @@ class _Guess(NamedTuple):
     changes: Sequence[tuple[object, str, Any]]  # each an object, its attribute, and a value
 
 
-def _other_reset(t: Trial) -> _Guess:
+def _other_reset(t: TestContext) -> _Guess:
     level = not t.pins.reset_level
     words = f'active = "{"high" if level else "low"}" in dut.reset'
     return _Guess(words, [(t.pins, "reset_level", level)])
 
 
-async def why_no_link(t: Trial) -> str:
+async def why_no_link(t: TestContext) -> str:
     lanes = t.lanes
     ports, where = (lanes.rx, lanes.tx), "in dut.rx and dut.tx"
     guesses = [[_other_reset(t)]]
@@ -60,7 +60,7 @@ async def why_no_link(t: Trial) -> str:
     )
 
 
-async def why_no_reply(t: Trial) -> str:
+async def why_no_reply(t: TestContext) -> str:
     is_silent = not t.received
     if t.pins.lanes and not t.ports.link_starts_up:
         return f"The link trains, so the map of rx and tx is right.{_held(t)}" * is_silent
@@ -87,12 +87,12 @@ async def why_no_reply(t: Trial) -> str:
     return f"The other reset polarity and the other byte order do not help.{_held(t)}" * is_silent
 
 
-def _held(t: Trial) -> str:
+def _held(t: TestContext) -> str:
     return f" These inputs are held at 0: {', '.join(t.pins.undriven)}." * bool(t.pins.undriven)
 
 
 async def _first_that_works(
-    t: Trial,
+    t: TestContext,
     guesses: Sequence[Sequence[_Guess]],
     attempt: Callable[[], Awaitable[None]],
     has_worked: Callable[[], bool],

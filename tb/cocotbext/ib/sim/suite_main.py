@@ -20,12 +20,12 @@ from cocotbext.ib.suite.plan import (
     is_random,
     stage_of,
 )
-from cocotbext.ib.suite.trial import TESTS, Body, NotRun, Trial
+from cocotbext.ib.suite.trial import TESTS, Body, NotRun, TestContext
 from ibgold.check.finding import finding
 from ibgold.check.link import rules
 from ibgold.check.record import Found, Record
 from ibgold.mad.packet import Packet
-from ibgold.report.results import Crossing, Result, Sighting
+from ibgold.report.results import Crossing, LocatedFinding, Result
 from ibgold.signals.stream import StreamError
 
 _NEED_NO_REPLY = ("train", REPLAY)
@@ -36,7 +36,7 @@ _MOST_ATTEMPTS = 40  # at shrinking one sequence
 @cocotb.test()
 async def suite(dut: Any) -> None:
     job = json.loads(Path(os.environ[JOB_VARIABLE]).read_text())
-    t, folder = Trial(dut), Path(os.environ[JOB_VARIABLE]).parent
+    t, folder = TestContext(dut), Path(os.environ[JOB_VARIABLE]).parent
     (folder / PULSE_FILE).write_text(
         json.dumps({"pid": os.getpid(), "is_exact": t.sink.shape.is_exact})
     )
@@ -63,7 +63,7 @@ async def suite(dut: Any) -> None:
             file.write(json.dumps(dataclasses.asdict(result)) + "\n")
 
 
-async def _pulse(t: Trial, path: Path) -> None:
+async def _pulse(t: TestContext, path: Path) -> None:
     """Shows the parent that simulated time is passing."""
     while True:
         await Timer(_PULSE_CLOCKS * t.pins.period)
@@ -71,14 +71,14 @@ async def _pulse(t: Trial, path: Path) -> None:
 
 
 def _replay(packets: list[str]) -> Body:
-    async def play(t: Trial) -> None:
+    async def play(t: TestContext) -> None:
         for packet in packets:
             await t.shake_hands(await t.request(Packet.fromhex(packet)))
 
     return play
 
 
-async def _run(t: Trial, name: str, body: Body, seed: int, steps: list[int]) -> Result:
+async def _run(t: TestContext, name: str, body: Body, seed: int, steps: list[int]) -> Result:
     result, found = Result(name, stage_of(name), seed, "pass"), list[Found]()
     t.scoreboard.warnings.clear()
     t.coverage.hits.clear()
@@ -103,7 +103,7 @@ async def _run(t: Trial, name: str, body: Body, seed: int, steps: list[int]) -> 
     for record, each in t.scoreboard.warnings:
         once.setdefault((each.rule, each.message), (record, each))
     result.findings = [
-        Sighting.of(record, each, record.time or times.get(record.number, now()))
+        LocatedFinding.of(record, each, record.time or times.get(record.number, now()))
         for record, each in [*found, *once.values()]
     ]
     result.transcript = [
@@ -114,7 +114,7 @@ async def _run(t: Trial, name: str, body: Body, seed: int, steps: list[int]) -> 
     return result
 
 
-async def _shrink(t: Trial, failure: Result) -> Result:
+async def _shrink(t: TestContext, failure: Result) -> Result:
     """Leave out runs of steps, ever shorter, for as long as the same rule still trips."""
     attempts, size = iter(range(_MOST_ATTEMPTS)), len(failure.steps)
     while size:

@@ -8,7 +8,7 @@ from cocotbext.ib.drivers.transactor import chunk_beats, size_width
 from cocotbext.ib.rtl.top import Top
 from ibgold.config.dut import Dut
 from ibgold.errors import InputError
-from ibgold.signals.stream import FLAGS, Shape, no_such_port, signals_of
+from ibgold.signals.stream import FLAGS, StreamFormat, no_such_port, signals_of
 from ibgold.signals.symbols import SymbolPort, symbol_signals
 from ibgold.wire.symbols import SYMBOL_TIME
 
@@ -24,7 +24,7 @@ class Wiring:
     Both are empty if a width is unknown. `undriven` are the inputs that nothing names.
     """
 
-    shapes: dict[str, Shape]
+    shapes: dict[str, StreamFormat]
     lanes: dict[str, SymbolPort]
     undriven: list[str]
 
@@ -65,7 +65,7 @@ def check_wiring(dut: Dut, top: Top) -> Wiring:
             if widths.keys() == names.keys() and stream.has_symbols:
                 lanes[key] = SymbolPort.of(stream, widths)
             elif widths.keys() == names.keys():
-                shapes[key] = Shape.of(names, widths, stream.first_byte)
+                shapes[key] = StreamFormat.of(names, widths, stream.first_byte)
         except InputError as error:
             raise InputError(f"dut.{key}: {error}") from None
         for role, name in names.items():

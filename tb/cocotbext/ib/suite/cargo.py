@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from cocotbext.ib.suite.trial import LID, Trial
+from cocotbext.ib.suite.trial import LID, TestContext
 from ibgold.check.link import rules
 from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
 from ibgold.mad.attributes import (
@@ -18,12 +18,12 @@ from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.headers import BTH, GRH, LRH, MANAGEMENT_VL
 
 
-def inbound(t: Trial, size: int = 8, grh: GRH | None = None, **fields: Any) -> Packet:
+def inbound(t: TestContext, size: int = 8, grh: GRH | None = None, **fields: Any) -> Packet:
     lrh, bth = LRH(dlid=LID, slid=SM_LID), BTH(opcode=0x04, dest_qp=0x42)
     return Packet.build(lrh, bth, t.random.randbytes(size), grh=grh).edit(**fields)
 
 
-def outbound(t: Trial, size: int = 8, grh: GRH | None = None, **fields: Any) -> Packet:
+def outbound(t: TestContext, size: int = 8, grh: GRH | None = None, **fields: Any) -> Packet:
     return inbound(t, size, grh, dlid=SM_LID, slid=LID, **fields)
 
 
@@ -32,26 +32,26 @@ def shapes() -> list[tuple[int, GRH | None]]:
     return list(itertools.product(range(18), (None, GRH(tclass=5, flow_label=6, hop_lmt=7))))
 
 
-def mtu(t: Trial) -> int:
+def mtu(t: TestContext) -> int:
     return 128 << t.info.neighbor_mtu
 
 
-def vls(t: Trial) -> range:
+def vls(t: TestContext) -> range:
     return range(1 << t.scoreboard.operational_vls - 1)
 
 
-def need(t: Trial, *ports: str) -> None:
+def need(t: TestContext, *ports: str) -> None:
     t.need(t.ports.attach != "mad", "a bare SMA sees no data")
     for port in ports:
         is_there = t.pins.has_link_packets if port == "link_packet" else port in t.ports.streams()
         t.need(is_there, f"[dut] has no {port}")
 
 
-async def activate(t: Trial, *ports: str) -> None:
+async def activate(t: TestContext, *ports: str) -> None:
     """Go Active, with the SLs dealt out among the VLs where the device can do that."""
     need(t, *ports)
     await t.activate()
-    if t.known.claims(Capability.SL_MAPPING):
+    if t.port_model.claims(Capability.SL_MAPPING):
         await t.set(SLtoVLMappingTable(vls=tuple(sl % len(vls(t)) for sl in range(16))))
     if cap := t.info.vl_arbitration_low_cap:
         t.need(cap >= len(vls(t)), "its low-priority table cannot name every VL")
@@ -60,18 +60,18 @@ async def activate(t: Trial, *ports: str) -> None:
         )
 
 
-def vl_of(t: Trial, sl: int) -> int:
-    return sl % len(vls(t)) if t.known.claims(Capability.SL_MAPPING) else 0
+def vl_of(t: TestContext, sl: int) -> int:
+    return sl % len(vls(t)) if t.port_model.claims(Capability.SL_MAPPING) else 0
 
 
-def send_in(t: Trial, packets: Sequence[Packet]) -> None:
+def send_in(t: TestContext, packets: Sequence[Packet]) -> None:
     if t.pins.has_link_packets:
         t.send_with_credit(*(packet[:-TRAILER_SIZE] for packet in packets))
     else:
         t.send(*(packet.edit(vl=packet[1] >> 4 & len(vls(t)) - 1) for packet in packets))
 
 
-async def all_sent(t: Trial) -> None:
+async def all_sent(t: TestContext) -> None:
     """Credit may come only with the periodic link packets."""
     while left := t.port.backlog:
         t.port.announce()
@@ -84,11 +84,11 @@ async def all_sent(t: Trial) -> None:
     await t.settle()
 
 
-def data_out(t: Trial) -> list[Packet]:
+def data_out(t: TestContext) -> list[Packet]:
     return [each for each in t.received if each[0] >> 4 != MANAGEMENT_VL]
 
 
-def same_by_sl(t: Trial, sent: Sequence[bytes], got: Sequence[bytes], where: str) -> None:
+def same_by_sl(t: TestContext, sent: Sequence[bytes], got: Sequence[bytes], where: str) -> None:
     """Order holds within an SL. The VL is the sending port's to set."""
 
     def by_sl(bodies: Sequence[bytes]) -> list[bytes]:
@@ -110,7 +110,7 @@ def same_by_sl(t: Trial, sent: Sequence[bytes], got: Sequence[bytes], where: str
         )
 
 
-async def carry(t: Trial, ins: Sequence[Packet] = (), outs: Sequence[Packet] = ()) -> None:
+async def carry(t: TestContext, ins: Sequence[Packet] = (), outs: Sequence[Packet] = ()) -> None:
     """Send both ways at once, and see that everything arrives as it was sent."""
     for seen in (t.delivered, t.received):
         seen.clear()
@@ -130,7 +130,7 @@ async def carry(t: Trial, ins: Sequence[Packet] = (), outs: Sequence[Packet] = (
         "The device has credit, and has stopped sending.",
     )
     same_by_sl(t, [p[:-TRAILER_SIZE] for p in outs], [p[:-TRAILER_SIZE] for p in got], "the cable")
-    for packet in got if t.known.claims(Capability.SL_MAPPING) else ():
+    for packet in got if t.port_model.claims(Capability.SL_MAPPING) else ():
         vl, sl = packet[0] >> 4, packet[1] >> 4
         t.expect(
             vl == vl_of(t, sl),

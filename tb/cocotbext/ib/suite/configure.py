@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from cocotbext.ib.suite.trial import LID, Trial, test
+from cocotbext.ib.suite.trial import LID, TestContext, test
 from ibgold.check.sma import rules
 from ibgold.check.sma.attributes import READ_ONLY, writable
 from ibgold.check.sma.reply import entries_in
@@ -65,7 +65,7 @@ def random_table(kind: type[Attribute], port: PortInfo, chance: random.Random) -
     return kind.unpack(chance.randbytes(kind.SIZE))
 
 
-async def holds_each_block(t: Trial, kind: type[Attribute], modifiers: list[int]) -> None:
+async def holds_each_block(t: TestContext, kind: type[Attribute], modifiers: list[int]) -> None:
     """Every block is written before any is read, which shows two that share their storage."""
     for _ in range(2):
         for modifier in modifiers:
@@ -74,20 +74,22 @@ async def holds_each_block(t: Trial, kind: type[Attribute], modifiers: list[int]
             await t.offer(subn_get(kind, modifier))
 
 
-def blocks_of(t: Trial, kind: type[Attribute]) -> list[int]:
+def blocks_of(t: TestContext, kind: type[Attribute]) -> list[int]:
     """Those that exist, and the first that does not."""
-    held = itertools.takewhile(lambda block: entries_in(kind.ID, block, t.known), itertools.count())
+    held = itertools.takewhile(
+        lambda block: entries_in(kind.ID, block, t.port_model), itertools.count()
+    )
     return list(range(len(list(held)) + 1))
 
 
 @configure
-async def port_starts_in_init(t: Trial) -> None:
+async def port_starts_in_init(t: TestContext) -> None:
     await t.learn()
-    await t.get(PortInfo, (t.known.node or NodeInfo()).local_port_num)
+    await t.get(PortInfo, (t.port_model.node or NodeInfo()).local_port_num)
 
 
 @configure
-async def opensm_brings_the_port_to_active(t: Trial) -> None:
+async def opensm_brings_the_port_to_active(t: TestContext) -> None:
     try:
         await t.bring_up(Host(lid=LID))
     except BringUpError as error:
@@ -96,7 +98,7 @@ async def opensm_brings_the_port_to_active(t: Trial) -> None:
 
 
 @configure
-async def identity_outlives_sets_and_a_reset(t: Trial) -> None:
+async def identity_outlives_sets_and_a_reset(t: TestContext) -> None:
     for _ in range(2):
         for kind in (NodeInfo, NodeDescription):
             await t.get(kind)
@@ -106,7 +108,7 @@ async def identity_outlives_sets_and_a_reset(t: Trial) -> None:
 
 
 @configure
-async def port_info_reads_back(t: Trial) -> None:
+async def port_info_reads_back(t: TestContext) -> None:
     await t.learn()
     for _ in range(6):
         await t.set_port(**valid_fields(t.info, t.random))
@@ -114,7 +116,7 @@ async def port_info_reads_back(t: Trial) -> None:
 
 
 @configure
-async def read_only_fields_are_ignored(t: Trial) -> None:
+async def read_only_fields_are_ignored(t: TestContext) -> None:
     port = await t.learn()
     names = (*READ_ONLY, "capability_mask")
     await t.set_port(**{n: getattr(port, n) ^ (1 << PortInfo.FIELDS[n].width) - 1 for n in names})
@@ -122,7 +124,7 @@ async def read_only_fields_are_ignored(t: Trial) -> None:
 
 
 @configure
-async def a_bad_field_is_refused(t: Trial) -> None:
+async def a_bad_field_is_refused(t: TestContext) -> None:
     await t.learn()
     await t.set_port()
     for bad in invalid_fields(t.info):
@@ -132,7 +134,7 @@ async def a_bad_field_is_refused(t: Trial) -> None:
 
 
 @configure
-async def every_change_of_state(t: Trial) -> None:
+async def every_change_of_state(t: TestContext) -> None:
     await t.learn()
     states = range(PortState.INIT, PortState.ACTIVE + 1)
     for start, wanted in itertools.product(states, (*reversed(states), PortState.DOWN)):
@@ -145,14 +147,14 @@ async def every_change_of_state(t: Trial) -> None:
 
 
 @configure
-async def a_bad_field_does_not_block_a_retrain(t: Trial) -> None:
+async def a_bad_field_does_not_block_a_retrain(t: TestContext) -> None:
     await t.learn()
     await t.set_port(port_state=PortState.ARMED)
     await t.try_port(lid=0, port_physical_state=PhysicalState.POLLING)
 
 
 @configure
-async def smps_arrive_by_lid(t: Trial) -> None:
+async def smps_arrive_by_lid(t: TestContext) -> None:
     await t.learn()
     await t.set_port()
     await t.ask(subn_get(PortInfo, to_lid=LID), slid=0x1234)
@@ -162,7 +164,7 @@ async def smps_arrive_by_lid(t: Trial) -> None:
 
 
 @configure
-async def only_the_ports_own_lids_are_heard(t: Trial) -> None:
+async def only_the_ports_own_lids_are_heard(t: TestContext) -> None:
     t.need(t.ports.attach != "mad", "a bare SMA sees no LRH")
     await t.learn()
     for lmc in (0, 3):
@@ -174,9 +176,9 @@ async def only_the_ports_own_lids_are_heard(t: Trial) -> None:
 
 
 @configure
-async def what_is_not_served_is_refused(t: Trial) -> None:
+async def what_is_not_served_is_refused(t: TestContext) -> None:
     await t.learn()
-    ports = (t.known.node or NodeInfo()).num_ports
+    ports = (t.port_model.node or NodeInfo()).num_ports
     for attribute_id in (0x0012, 0x00FF, 0x0111, 0x8015):
         await t.offer(subn_get(NodeInfo), attribute_id=attribute_id)
     for fields in ({"class_version": 2}, {"method": 0x10}, {"method": 0x41}):
@@ -188,27 +190,27 @@ async def what_is_not_served_is_refused(t: Trial) -> None:
 
 
 @configure
-async def p_key_table_reads_back(t: Trial) -> None:
+async def p_key_table_reads_back(t: TestContext) -> None:
     await t.learn()
     await holds_each_block(t, PKeyTable, blocks_of(t, PKeyTable))
 
 
 @configure
-async def guid_info_reads_back(t: Trial) -> None:
+async def guid_info_reads_back(t: TestContext) -> None:
     t.need((await t.learn()).guid_cap, "GUIDCap is 0")
     await t.get(GUIDInfo)
     await holds_each_block(t, GUIDInfo, blocks_of(t, GUIDInfo))
 
 
 @configure
-async def sl_to_vl_table_reads_back(t: Trial) -> None:
+async def sl_to_vl_table_reads_back(t: TestContext) -> None:
     await t.learn()
-    t.need(t.known.claims(Capability.SL_MAPPING), "CapabilityMask does not claim SL mapping")
+    t.need(t.port_model.claims(Capability.SL_MAPPING), "CapabilityMask does not claim SL mapping")
     await holds_each_block(t, SLtoVLMappingTable, [0])
 
 
 @configure
-async def arbitration_tables_read_back(t: Trial) -> None:
+async def arbitration_tables_read_back(t: TestContext) -> None:
     port = await t.learn()
     t.need(
         port.vl_arbitration_low_cap or port.vl_arbitration_high_cap, "it has no arbitration table"
@@ -217,16 +219,16 @@ async def arbitration_tables_read_back(t: Trial) -> None:
 
 
 @configure
-async def led_info_reads_back(t: Trial) -> None:
+async def led_info_reads_back(t: TestContext) -> None:
     await t.learn()
-    t.need(t.known.claims(Capability.LED_INFO), "CapabilityMask does not claim LedInfo")
+    t.need(t.port_model.claims(Capability.LED_INFO), "CapabilityMask does not claim LedInfo")
     for lit in (1, 0):
         await t.set(LedInfo(led_mask=lit))
         await t.get(LedInfo)
 
 
 @configure
-async def a_brief_retrain_keeps_the_port_active(t: Trial) -> None:
+async def a_brief_retrain_keeps_the_port_active(t: TestContext) -> None:
     t.need(t.ports.link_up, "[dut] names no link_up")
     t.need(t.ports.time_scale.training <= 1000, "ActDefer is too short, as scaled")
     await t.activate()

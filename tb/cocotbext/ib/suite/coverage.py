@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from ibgold.check.sma.expectation import Demand
-from ibgold.check.sma.port_model import Known
+from ibgold.check.sma.expectation import Expectation
+from ibgold.check.sma.port_model import PortModel
 from ibgold.mad.attributes import PortInfo, PortState
 from ibgold.mad.datagram import DirectedSMP, Method
 from ibgold.mad.notice import Notice
@@ -61,18 +61,22 @@ class Coverage:
     def restart(self) -> None:
         self._blocks.clear()
 
-    def to_device(self, frame: Frame, demand: Demand, known: Known) -> None:
+    def to_device(self, frame: Frame, expectation: Expectation, model: PortModel) -> None:
         if frame.link_packet:
             return
         packet = frame.data if isinstance(frame.data, Packet) else Packet(frame.data)
         smp = packet.smp
-        if demand.drop:
-            self._hit("dropped", demand.drop.name.lower())
-        if smp and (key := known.sure("m_key")) and smp.method in (Method.GET, Method.SET):
+        if expectation.drop:
+            self._hit("dropped", expectation.drop.name.lower())
+        if (
+            smp
+            and (key := model.value_if_known("m_key"))
+            and smp.method in (Method.GET, Method.SET)
+        ):
             method, is_right = Method(smp.method).name.title(), smp.m_key == key
-            level = known.sure("m_key_protect_bits")
+            level = model.value_if_known("m_key_protect_bits")
             self._hit("M_Key", f"{method} at level {level}, {'right' if is_right else 'wrong'} key")
-        if demand.drop:
+        if expectation.drop:
             return
         if packet.mad:
             self._hit("request", str(packet))
@@ -81,7 +85,7 @@ class Coverage:
             return
         self._hit("route", _route(smp) if isinstance(smp, DirectedSMP) else "by LID")
         if (smp.method, smp.attribute_id) == (Method.SET, PortInfo.ID):
-            states = known.sure("port_state"), packet.attribute(PortInfo).port_state
+            states = model.value_if_known("port_state"), packet.attribute(PortInfo).port_state
             if all(state and state <= PortState.ACTIVE for state in states):
                 self._hit(
                     "state asked for",

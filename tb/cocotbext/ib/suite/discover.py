@@ -1,7 +1,7 @@
 """Stage `discover`: directed-route Get(NodeInfo), and dropping what must be dropped."""
 
 from cocotbext.ib.suite import faults
-from cocotbext.ib.suite.trial import Trial, test
+from cocotbext.ib.suite.trial import TestContext, test
 from ibgold.mad.attributes import NodeInfo
 from ibgold.mad.datagram import Method
 from ibgold.mad.packet import Packet
@@ -12,7 +12,7 @@ GET = subn_get(NodeInfo)
 discover = test("discover")
 
 
-async def drops_each(t: Trial, spoilers: list[faults.Fault], *attached: str) -> None:
+async def drops_each(t: TestContext, spoilers: list[faults.Fault], *attached: str) -> None:
     """`attached` are the attachments at which these checks are the device's own."""
     t.need(
         t.ports.attach in attached,
@@ -24,32 +24,32 @@ async def drops_each(t: Trial, spoilers: list[faults.Fault], *attached: str) -> 
 
 
 @discover
-async def get_node_info(t: Trial) -> None:
+async def get_node_info(t: TestContext) -> None:
     for _ in range(3):
         await t.get(NodeInfo)
 
 
 @discover
-async def reply_follows_the_route(t: Trial) -> None:
+async def reply_follows_the_route(t: TestContext) -> None:
     for hops in (1, 2, 3, 4, 5, 17, 62, 63):
         await t.ask(GET, **faults.route(hops, t.random))
     await t.ask(GET, hop_pointer=0, hop_count=0, initial_path=b"")
 
 
 @discover
-async def reply_has_the_whole_tid(t: Trial) -> None:
+async def reply_has_the_whole_tid(t: TestContext) -> None:
     for tid in (0, (1 << 64) - 1, 0x0123_4567_89AB_CDEF):
         await t.ask(GET, tid=tid)
 
 
 @discover
-async def qp0_checks_no_key(t: Trial) -> None:
+async def qp0_checks_no_key(t: TestContext) -> None:
     await t.ask(GET, p_key=0)
     await t.ask(GET, p_key=0x0001, q_key=0xDEAD_BEEF, m_key=0x5A5A)
 
 
 @discover
-async def reserved_bits_are_ignored(t: Trial) -> None:
+async def reserved_bits_are_ignored(t: TestContext) -> None:
     await t.ask(GET, psn=0xFF_FFFF, mig_req=1, fecn=1, becn=1, data=b"\xa5" * 64)
     body = bytearray(t.stamped(GET)[:-TRAILER_SIZE])
     for at, bits in (
@@ -66,7 +66,7 @@ async def reserved_bits_are_ignored(t: Trial) -> None:
 
 
 @discover
-async def speed_negotiation_is_dropped(t: Trial) -> None:
+async def speed_negotiation_is_dropped(t: TestContext) -> None:
     strange = GET.edit(method=Method.SEND, hop_pointer=0, attribute_id=SPEED_NEGOTIATION, p_key=0)
     await t.get(NodeInfo)
     t.send(*[strange] * 8)
@@ -74,67 +74,67 @@ async def speed_negotiation_is_dropped(t: Trial) -> None:
 
 
 @discover
-async def bad_vcrc_is_dropped(t: Trial) -> None:
+async def bad_vcrc_is_dropped(t: TestContext) -> None:
     await drops_each(t, faults.BAD_VCRC, "link")
 
 
 @discover
-async def bad_icrc_is_dropped(t: Trial) -> None:
+async def bad_icrc_is_dropped(t: TestContext) -> None:
     await drops_each(t, faults.BAD_ICRC, "link")
 
 
 @discover
-async def bad_length_is_dropped(t: Trial) -> None:
+async def bad_length_is_dropped(t: TestContext) -> None:
     await drops_each(t, faults.BAD_LENGTH, "link")
 
 
 @discover
-async def second_vcrc_is_dropped(t: Trial) -> None:
+async def second_vcrc_is_dropped(t: TestContext) -> None:
     t.need(t.source.shape.is_exact, "rx has no keep or count, so it cannot show two more bytes")
     await drops_each(t, faults.SECOND_VCRC, "link")
 
 
 @discover
-async def bad_link_version_is_dropped(t: Trial) -> None:
+async def bad_link_version_is_dropped(t: TestContext) -> None:
     await drops_each(t, faults.BAD_VERSION, "link")
 
 
 @discover
-async def bad_end_is_dropped(t: Trial) -> None:
+async def bad_end_is_dropped(t: TestContext) -> None:
     t.need(t.pins.has_bad_ends and t.ports.attach == "link", "rx has no `bad` signal")
     await t.get(NodeInfo)
     await t.drops(t.stamped(GET), bad=True)
 
 
 @discover
-async def what_is_no_smp_is_dropped(t: Trial) -> None:
+async def what_is_no_smp_is_dropped(t: TestContext) -> None:
     await drops_each(t, [*faults.NOT_SMP, faults.edited(vl=0), faults.with_grh], "link", "body")
 
 
 @discover
-async def another_class_is_dropped(t: Trial) -> None:
+async def another_class_is_dropped(t: TestContext) -> None:
     await drops_each(t, faults.BAD_MAD, "link", "body", "mad")
 
 
 @discover
-async def a_route_that_ends_elsewhere_is_dropped(t: Trial) -> None:
+async def a_route_that_ends_elsewhere_is_dropped(t: TestContext) -> None:
     await drops_each(t, faults.BAD_ROUTE, "link", "body", "mad")
 
 
 @discover
-async def a_response_is_dropped(t: Trial) -> None:
+async def a_response_is_dropped(t: TestContext) -> None:
     await drops_each(t, faults.NO_REQUEST, "link", "body", "mad")
 
 
 @discover
-async def gaps_in_a_request_change_nothing(t: Trial) -> None:
+async def gaps_in_a_request_change_nothing(t: TestContext) -> None:
     for chance in (0.1, 0.5):
         t.source.hinder(chance)
         await t.get(NodeInfo)
 
 
 @discover
-async def back_pressure_changes_nothing(t: Trial) -> None:
+async def back_pressure_changes_nothing(t: TestContext) -> None:
     t.need("ready" in t.sink.shape.names, "tx has no ready")
     for chance in (0.1, 0.5, 0.5, 0.8):
         t.sink.hinder(chance)
@@ -142,7 +142,7 @@ async def back_pressure_changes_nothing(t: Trial) -> None:
 
 
 @discover
-async def reset_in_mid_packet_leaves_no_trace(t: Trial) -> None:
+async def reset_in_mid_packet_leaves_no_trace(t: TestContext) -> None:
     await t.get(NodeInfo)
     beats = len(GET) // (t.lanes.rx.places if t.pins.lanes else t.source.shape.lanes)
     for clocks in (beats // 2, beats + 8, 2 * beats, 3 * beats, beats + 140):

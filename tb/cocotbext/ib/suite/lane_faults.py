@@ -6,7 +6,7 @@ from cocotbext.ib.suite import cargo
 from cocotbext.ib.suite.discover import GET
 from cocotbext.ib.suite.traffic import counters, expect_counts
 from cocotbext.ib.suite.train import outlast_recovery, retrains, sees_errors, trains
-from cocotbext.ib.suite.trial import LID, Trial, test
+from cocotbext.ib.suite.trial import LID, TestContext, test
 from ibgold.check.link import rules as link_rules
 from ibgold.check.phy import rules as phy_rules
 from ibgold.check.sma import rules
@@ -19,7 +19,7 @@ from ibgold.wire.symbols import BAD, EGP, SDP, SLP, K, framed
 _WIDTH_CODES = {1: 1, 4: 2}
 
 
-def spoilt(t: Trial, packet: Packet) -> Iterator[tuple[str, str]]:
+def spoilt(t: TestContext, packet: Packet) -> Iterator[tuple[str, str]]:
     """The packet's symbols with one fault each, none of which a CRC can show."""
     whole, zero = framed(packet), packet.index(0, 8) + 1
     yield "no start delimiter", "\xfb" + whole[1:]
@@ -33,7 +33,7 @@ def spoilt(t: Trial, packet: Packet) -> Iterator[tuple[str, str]]:
 
 
 @test("discover", on_lanes=True)
-async def a_packet_spoilt_on_the_lanes_is_dropped(t: Trial) -> None:
+async def a_packet_spoilt_on_the_lanes_is_dropped(t: TestContext) -> None:
     await t.get(NodeInfo)
     for _, symbols in spoilt(t, request := t.stamped(GET)):
         await t.send_spoilt(request, symbols)
@@ -43,7 +43,7 @@ async def a_packet_spoilt_on_the_lanes_is_dropped(t: Trial) -> None:
 
 
 @test("discover", on_lanes=True)
-async def a_packet_may_start_at_any_symbol(t: Trial) -> None:
+async def a_packet_may_start_at_any_symbol(t: TestContext) -> None:
     t.cable.vary_skip_sets(300)
     t.source.hinder(1)
     for _ in range(8):
@@ -51,7 +51,7 @@ async def a_packet_may_start_at_any_symbol(t: Trial) -> None:
 
 
 @test("configure", on_lanes=True)
-async def port_info_shows_the_width(t: Trial) -> None:
+async def port_info_shows_the_width(t: TestContext) -> None:
     lanes = trains(t)
     for enabled in (None, 1):
         port = await t.learn()
@@ -70,7 +70,7 @@ async def port_info_shows_the_width(t: Trial) -> None:
 
 
 @test("configure", on_lanes=True)
-async def recovery_keeps_the_port_active(t: Trial) -> None:
+async def recovery_keeps_the_port_active(t: TestContext) -> None:
     training = trains(t).cable.phy.training
     await t.activate()
     t.cable.retrain()
@@ -80,7 +80,7 @@ async def recovery_keeps_the_port_active(t: Trial) -> None:
 
 
 @test("traffic", on_lanes=True)
-async def a_short_burst_loses_no_state_and_is_counted(t: Trial) -> None:
+async def a_short_burst_loses_no_state_and_is_counted(t: TestContext) -> None:
     trains(t)
     sees_errors(t)
     await cargo.activate(t)
@@ -103,7 +103,7 @@ async def a_short_burst_loses_no_state_and_is_counted(t: Trial) -> None:
 
 
 @test("traffic", on_lanes=True)
-async def a_long_burst_takes_the_port_down(t: Trial) -> None:
+async def a_long_burst_takes_the_port_down(t: TestContext) -> None:
     lanes = trains(t)
     sees_errors(t)
     await cargo.activate(t)
@@ -119,7 +119,7 @@ async def a_long_burst_takes_the_port_down(t: Trial) -> None:
 
 
 @test("traffic", on_lanes=True)
-async def no_packet_spoilt_on_the_lanes_is_delivered(t: Trial) -> None:
+async def no_packet_spoilt_on_the_lanes_is_delivered(t: TestContext) -> None:
     await cargo.activate(t, "user_out")
     packet = cargo.inbound(t, 0).edit(psn=0)
     for fault, symbols in spoilt(t, packet):
@@ -130,7 +130,7 @@ async def no_packet_spoilt_on_the_lanes_is_delivered(t: Trial) -> None:
 
 
 @test("traffic", on_lanes=True)
-async def the_shortest_packets_come_back_to_back(t: Trial) -> None:
+async def the_shortest_packets_come_back_to_back(t: TestContext) -> None:
     await cargo.activate(t, "user_out")
     # At 4x each is seven symbol times long, so they start at every place in a clock by turns.
     await cargo.carry(t, [cargo.inbound(t, 0, sl=n % 2) for n in range(300)])

@@ -1,7 +1,7 @@
 """Stage `protect`: M_Key, P_Key and traps."""
 
 from cocotbext.ib.drivers.stream import now
-from cocotbext.ib.suite.trial import KEY, LID, Trial, test
+from cocotbext.ib.suite.trial import KEY, LID, TestContext, test
 from ibgold.check.sma import rules
 from ibgold.check.sma.attributes import SUPPRESSION
 from ibgold.endpoint.shadow import is_trap
@@ -19,11 +19,11 @@ _LONGEST_SECOND = 250_000  # clocks
 _TRAP_GAP = 80_000  # ns, well clear of the time that a trap may wait behind a packet
 
 
-async def trespass(t: Trial, wrong_key: int = 0) -> None:
+async def trespass(t: TestContext, wrong_key: int = 0) -> None:
     await t.offer(subn_set(t.wanted(gid_prefix=0xBAD)), m_key=wrong_key)
 
 
-async def lease_of_two_seconds(t: Trial, level: int) -> int:
+async def lease_of_two_seconds(t: TestContext, level: int) -> int:
     """Returns a second in ns, as scaled."""
     second = 1_000_000_000 // t.ports.time_scale.management
     clocks = second * t.ports.clock.mhz / 1000
@@ -35,10 +35,10 @@ async def lease_of_two_seconds(t: Trial, level: int) -> int:
     return second
 
 
-async def activate_for_traps(t: Trial) -> int:
+async def activate_for_traps(t: TestContext) -> int:
     """Returns the least gap between traps, in ns."""
     await t.learn()
-    t.need(t.known.claims(Capability.TRAP), "CapabilityMask does not claim traps")
+    t.need(t.port_model.claims(Capability.TRAP), "CapabilityMask does not claim traps")
     scale = t.ports.time_scale.management
     timeout = (_TRAP_GAP * scale // TIMEOUT_UNIT).bit_length()
     t.need(timeout < 32, "the longest SubnetTimeout is too short, as scaled")
@@ -46,11 +46,11 @@ async def activate_for_traps(t: Trial) -> int:
     return (TIMEOUT_UNIT << timeout) // scale
 
 
-def traps(t: Trial) -> list[Packet]:
+def traps(t: TestContext) -> list[Packet]:
     return [each for each in t.received if is_trap(each)]
 
 
-async def next_trap(t: Trial, number: Trap, gap: int) -> Packet:
+async def next_trap(t: TestContext, number: Trap, gap: int) -> Packet:
     def wanted() -> list[Packet]:
         return [each for each in traps(t) if each.attribute(Notice).trap_number == number]
 
@@ -58,12 +58,12 @@ async def next_trap(t: Trial, number: Trap, gap: int) -> Packet:
     return wanted()[-1]
 
 
-def need_qp1(t: Trial) -> None:
+def need_qp1(t: TestContext) -> None:
     t.need(t.ports.attach != "mad", "a bare SMA sees no data")
 
 
 @protect
-async def m_key_protects_at_each_level(t: Trial) -> None:
+async def m_key_protects_at_each_level(t: TestContext) -> None:
     await t.learn()
     for level in range(4):
         await t.set_port(m_key=KEY, m_key_protect_bits=level)
@@ -76,7 +76,7 @@ async def m_key_protects_at_each_level(t: Trial) -> None:
 
 
 @protect
-async def every_bit_of_the_m_key_counts(t: Trial) -> None:
+async def every_bit_of_the_m_key_counts(t: TestContext) -> None:
     await t.learn()
     for key, bits in ((KEY, range(0, 64, 7)), (1 << 63, [63]), (1, [0])):
         await t.set_port(m_key=key, m_key_protect_bits=0)
@@ -86,7 +86,7 @@ async def every_bit_of_the_m_key_counts(t: Trial) -> None:
 
 
 @protect
-async def m_key_guards_the_tables_too(t: Trial) -> None:
+async def m_key_guards_the_tables_too(t: TestContext) -> None:
     await t.learn()
     await t.set_p_keys(0xFFFF)
     await t.set_port(m_key=KEY)
@@ -95,7 +95,7 @@ async def m_key_guards_the_tables_too(t: Trial) -> None:
 
 
 @protect
-async def m_key_violations_are_counted_and_cleared(t: Trial) -> None:
+async def m_key_violations_are_counted_and_cleared(t: TestContext) -> None:
     await t.learn()
     await t.set_port(m_key=KEY)
     for _ in range(2):
@@ -106,7 +106,7 @@ async def m_key_violations_are_counted_and_cleared(t: Trial) -> None:
 
 
 @protect
-async def the_lease_runs_out_whatever_wrong_keys_come(t: Trial) -> None:
+async def the_lease_runs_out_whatever_wrong_keys_come(t: TestContext) -> None:
     await t.learn()
     second = await lease_of_two_seconds(t, level=1)
     start = now()
@@ -119,7 +119,7 @@ async def the_lease_runs_out_whatever_wrong_keys_come(t: Trial) -> None:
 
 
 @protect
-async def the_right_key_stops_the_lease(t: Trial) -> None:
+async def the_right_key_stops_the_lease(t: TestContext) -> None:
     await t.learn()
     second = await lease_of_two_seconds(t, level=2)
     await trespass(t)
@@ -129,14 +129,14 @@ async def the_right_key_stops_the_lease(t: Trial) -> None:
 
 
 @protect
-async def a_wrong_m_key_raises_trap_256(t: Trial) -> None:
+async def a_wrong_m_key_raises_trap_256(t: TestContext) -> None:
     gap = await activate_for_traps(t)
     await t.offer(subn_set(PKeyTable(), 0x1234, to_lid=LID), m_key=0x1122_3344_5566_7788)
     await next_trap(t, Trap.BAD_M_KEY, gap)
 
 
 @protect
-async def traps_keep_their_distance_and_stop_when_repressed(t: Trial) -> None:
+async def traps_keep_their_distance_and_stop_when_repressed(t: TestContext) -> None:
     gap = await activate_for_traps(t)
     for _ in range(10):
         await trespass(t)
@@ -148,10 +148,10 @@ async def traps_keep_their_distance_and_stop_when_repressed(t: Trial) -> None:
 
 
 @protect
-async def p_keys_match_by_partition_and_membership(t: Trial) -> None:
+async def p_keys_match_by_partition_and_membership(t: TestContext) -> None:
     need_qp1(t)
     await t.activate()
-    last = (t.known.node or NodeInfo()).partition_cap - 1
+    last = (t.port_model.node or NodeInfo()).partition_cap - 1
     for own in (0x8421, 0x0421):
         await t.set_p_keys(*[0] * last, own)
         for p_key in (0x8421, 0x0421, 0x8420, 0xC421, 0x8000, 0x0000, 0xFFFF):
@@ -161,7 +161,7 @@ async def p_keys_match_by_partition_and_membership(t: Trial) -> None:
 
 
 @protect
-async def a_wrong_q_key_is_dropped(t: Trial) -> None:
+async def a_wrong_q_key_is_dropped(t: TestContext) -> None:
     need_qp1(t)
     await t.activate()
     await t.drops(*(t.stamped(QUERY, q_key=q_key) for q_key in (0, 0x0001_0000, 0x8001_0001)))
@@ -169,7 +169,7 @@ async def a_wrong_q_key_is_dropped(t: Trial) -> None:
 
 
 @protect
-async def a_wrong_p_key_raises_trap_257(t: Trial) -> None:
+async def a_wrong_p_key_raises_trap_257(t: TestContext) -> None:
     need_qp1(t)
     gap = await activate_for_traps(t)
     await t.offer(QUERY, p_key=0x8765, slid=0x321)
@@ -177,10 +177,10 @@ async def a_wrong_p_key_raises_trap_257(t: Trial) -> None:
 
 
 @protect
-async def multicast_p_key_traps_can_be_suppressed(t: Trial) -> None:
+async def multicast_p_key_traps_can_be_suppressed(t: TestContext) -> None:
     need_qp1(t)
     gap = await activate_for_traps(t)
-    claims = t.known.claims(Capability.MULTICAST_P_KEY_TRAP_SUPPRESSION)
+    claims = t.port_model.claims(Capability.MULTICAST_P_KEY_TRAP_SUPPRESSION)
     t.need(claims, "CapabilityMask does not claim multicast P_Key trap suppression")
     await t.set_p_keys(0x7FFF)
     await t.set_port(**{SUPPRESSION: 1})

@@ -9,7 +9,7 @@ from cocotbext.ib.suite import cargo, faults
 from cocotbext.ib.suite.configure import invalid_fields, random_table, valid_fields
 from cocotbext.ib.suite.discover import GET
 from cocotbext.ib.suite.protect import QUERY
-from cocotbext.ib.suite.trial import Trial, test
+from cocotbext.ib.suite.trial import TestContext, test
 from ibgold.mad.attributes import ATTRIBUTES, NodeInfo, PKeyTable, PortInfo, VLArbitrationTable
 from ibgold.mad.requests import subn_get, subn_set
 from ibgold.wire.headers import GRH
@@ -17,7 +17,7 @@ from ibgold.wire.headers import GRH
 LENGTH = 40
 
 
-async def play(t: Trial, name: str, step: Callable[[Trial], Awaitable[None]]) -> None:
+async def play(t: TestContext, name: str, step: Callable[[TestContext], Awaitable[None]]) -> None:
     """Plays `t.steps`, and leaves in it those that were begun."""
     wanted, t.steps = t.steps or list(range(LENGTH)), []
     for number in wanted:
@@ -26,12 +26,12 @@ async def play(t: Trial, name: str, step: Callable[[Trial], Awaitable[None]]) ->
         await step(t)
 
 
-def hinder(t: Trial) -> None:
+def hinder(t: TestContext) -> None:
     for stream in (*t.pins.sources, *t.pins.sinks):
         stream.hinder(t.random.choice([0, 0, 0.1, 0.4]))
 
 
-async def _discover_step(t: Trial) -> None:
+async def _discover_step(t: TestContext) -> None:
     chance = t.random
     hinder(t)
     fields = faults.route(chance.choice([1, 1, 2, chance.randint(1, 63)]), chance)
@@ -48,7 +48,7 @@ async def _discover_step(t: Trial) -> None:
     await t.drops(chance.choice(spoilers)(get))
 
 
-async def _configure_step(t: Trial) -> None:
+async def _configure_step(t: TestContext) -> None:
     chance, port = t.random, t.info
     kind, action = chance.choice(list(ATTRIBUTES.values())), chance.random()
     modifier = chance.choice([1, 3]) << 16 if kind is VLArbitrationTable else 0
@@ -68,7 +68,7 @@ async def _configure_step(t: Trial) -> None:
         await t.try_port(port_state=chance.choice([2, 3, 4, min(port.port_state + 1, 4)]))
 
 
-async def _protect_step(t: Trial) -> None:
+async def _protect_step(t: TestContext) -> None:
     chance, action = t.random, t.random.random()
     key = t.info.m_key ^ chance.choice([0, 1 << chance.randrange(64)])
     if action < 0.2:
@@ -85,7 +85,7 @@ async def _protect_step(t: Trial) -> None:
     await t.get(PortInfo)
 
 
-async def _traffic_step(t: Trial) -> None:
+async def _traffic_step(t: TestContext) -> None:
     chance = t.random
     hinder(t)
 
@@ -99,23 +99,23 @@ async def _traffic_step(t: Trial) -> None:
 
 
 @test("discover")
-async def random_discovery(t: Trial) -> None:
+async def random_discovery(t: TestContext) -> None:
     await play(t, "discover", _discover_step)
 
 
 @test("configure")
-async def random_configuration(t: Trial) -> None:
+async def random_configuration(t: TestContext) -> None:
     await t.learn()
     await play(t, "configure", _configure_step)
 
 
 @test("protect")
-async def random_keys(t: Trial) -> None:
+async def random_keys(t: TestContext) -> None:
     await t.activate()
     await play(t, "protect", _protect_step)
 
 
 @test("traffic")
-async def random_traffic(t: Trial) -> None:
+async def random_traffic(t: TestContext) -> None:
     await cargo.activate(t)
     await play(t, "traffic", _traffic_step)

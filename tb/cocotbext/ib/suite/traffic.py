@@ -19,7 +19,7 @@ from cocotbext.ib.suite.cargo import (
     shapes,
     vls,
 )
-from cocotbext.ib.suite.trial import LID, Trial, test
+from cocotbext.ib.suite.trial import LID, TestContext, test
 from ibgold.check.link import rules as link_rules
 from ibgold.check.sma import rules
 from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
@@ -41,12 +41,14 @@ C = TypeVar("C", PortCounters, PortCountersExtended)
 traffic = test("traffic")
 
 
-async def counters(t: Trial, kind: type[C]) -> C:
+async def counters(t: TestContext, kind: type[C]) -> C:
     t.scoreboard.conversation.has_pma = True
     return (await t.ask(perf_get(kind, to_lid=LID))).attribute(kind)
 
 
-def expect_counts(t: Trial, counts: PortCounters | PortCountersExtended, **allowed: range) -> None:
+def expect_counts(
+    t: TestContext, counts: PortCounters | PortCountersExtended, **allowed: range
+) -> None:
     for name, values in allowed.items():
         value, label = getattr(counts, name), counts.FIELDS[name].label
         words = str(values[0]) + f" to {values[-1]}" * (len(values) > 1)
@@ -54,7 +56,7 @@ def expect_counts(t: Trial, counts: PortCounters | PortCountersExtended, **allow
 
 
 @traffic
-async def every_vl_is_updated_in_time(t: Trial) -> None:
+async def every_vl_is_updated_in_time(t: TestContext) -> None:
     await activate(t, "link_packet")
     start = now()
     if "user_in" in t.ports.streams():  # one VL is kept busy, and the others idle
@@ -69,7 +71,7 @@ async def every_vl_is_updated_in_time(t: Trial) -> None:
 
 
 @traffic
-async def link_packets_start_from_zero(t: Trial) -> None:
+async def link_packets_start_from_zero(t: TestContext) -> None:
     need(t, "link_packet")
     await t.learn()
     t.expect(
@@ -87,7 +89,7 @@ async def link_packets_start_from_zero(t: Trial) -> None:
 
 
 @traffic
-async def data_of_every_length_comes_in(t: Trial) -> None:
+async def data_of_every_length_comes_in(t: TestContext) -> None:
     await activate(t, "user_out")
     await carry(
         t, ins=[inbound(t, *shape, sl=shape[0] % 16) for shape in [*shapes(), (mtu(t), None)]]
@@ -95,7 +97,7 @@ async def data_of_every_length_comes_in(t: Trial) -> None:
 
 
 @traffic
-async def data_of_every_length_goes_out(t: Trial) -> None:
+async def data_of_every_length_goes_out(t: TestContext) -> None:
     await activate(t, "user_in")
     await carry(
         t, outs=[outbound(t, *shape, sl=shape[0] % 16) for shape in [*shapes(), (mtu(t), None)]]
@@ -103,7 +105,7 @@ async def data_of_every_length_goes_out(t: Trial) -> None:
 
 
 @traffic
-async def bad_data_never_reaches_the_user(t: Trial) -> None:
+async def bad_data_never_reaches_the_user(t: TestContext) -> None:
     need(t, "user_out")
     await t.learn()
     await t.set_port()
@@ -120,7 +122,7 @@ async def bad_data_never_reaches_the_user(t: Trial) -> None:
         for spoil in faulty:
             t.send(spoil(inbound(t)))
             await t.settle()
-            rule, drop = t.last_demand.if_answered, t.last_demand.drop
+            rule, drop = t.last_expectation.rule_if_reply, t.last_expectation.drop
             if rule and drop:
                 t.expect(not t.delivered, rule, f"The user got a packet in which {drop.value}.")
             t.delivered.clear()
@@ -128,7 +130,7 @@ async def bad_data_never_reaches_the_user(t: Trial) -> None:
 
 
 @traffic
-async def credits_wrap_in_both_directions(t: Trial) -> None:
+async def credits_wrap_in_both_directions(t: TestContext) -> None:
     await activate(t, "link_packet")
     count = CREDIT_MODULUS // blocks(mtu(t)) + 8
     outs = [outbound(t, mtu(t)) for _ in range(count)] if "user_in" in t.ports.streams() else []
@@ -136,7 +138,7 @@ async def credits_wrap_in_both_directions(t: Trial) -> None:
 
 
 @traffic
-async def the_credit_offered_can_all_be_used(t: Trial) -> None:
+async def the_credit_offered_can_all_be_used(t: TestContext) -> None:
     await activate(t, "link_packet", "user_out")
     t.need("ready" in t.user_sink.shape.names, "user_out has no ready")
     await t.within(LONGEST_UPDATE_GAP, lambda: any(each.op == Op.NORMAL for _, each in t.updates))
@@ -152,7 +154,7 @@ async def the_credit_offered_can_all_be_used(t: Trial) -> None:
 
 
 @traffic
-async def credit_for_lost_packets_comes_back(t: Trial) -> None:
+async def credit_for_lost_packets_comes_back(t: TestContext) -> None:
     await activate(t, "link_packet")
     t.need(t.ports.attach == "link", "the device is above the CRC check")
     t.damage_in = lambda frame: (
@@ -165,7 +167,7 @@ async def credit_for_lost_packets_comes_back(t: Trial) -> None:
 
 
 @traffic
-async def a_packet_waits_for_its_last_block_of_credit(t: Trial) -> None:
+async def a_packet_waits_for_its_last_block_of_credit(t: TestContext) -> None:
     need(t, "link_packet")
     t.port.ration()
     await activate(t)
@@ -191,12 +193,14 @@ async def a_packet_waits_for_its_last_block_of_credit(t: Trial) -> None:
 
 
 @traffic
-async def the_high_table_goes_first_and_weight_0_never(t: Trial) -> None:
+async def the_high_table_goes_first_and_weight_0_never(t: TestContext) -> None:
     need(t, "link_packet", "user_in")
     t.port.ration()
     await activate(t)
     can_choose = (
-        len(vls(t)) > 1 and t.info.vl_arbitration_high_cap and t.known.claims(Capability.SL_MAPPING)
+        len(vls(t)) > 1
+        and t.info.vl_arbitration_high_cap
+        and t.port_model.claims(Capability.SL_MAPPING)
     )
     t.need(
         can_choose and "ready" in t.sink.shape.names,
@@ -234,7 +238,7 @@ async def the_high_table_goes_first_and_weight_0_never(t: Trial) -> None:
 
 
 @traffic
-async def an_smp_is_answered_in_time_under_load(t: Trial) -> None:
+async def an_smp_is_answered_in_time_under_load(t: TestContext) -> None:
     await activate(t)
     count = 8 * 4096 // mtu(t)
     send_in(t, [inbound(t, mtu(t)) for _ in range(count * t.pins.has_link_packets)])
@@ -249,7 +253,7 @@ async def an_smp_is_answered_in_time_under_load(t: Trial) -> None:
 
 
 @traffic
-async def errors_are_counted_and_cleared(t: Trial) -> None:
+async def errors_are_counted_and_cleared(t: TestContext) -> None:
     await activate(t)
     t.need(t.ports.attach == "link", "the device is above the checks that count errors")
     await counters(t, PortCounters)
@@ -277,7 +281,7 @@ async def errors_are_counted_and_cleared(t: Trial) -> None:
 
 
 @traffic
-async def packets_and_words_are_counted(t: Trial) -> None:
+async def packets_and_words_are_counted(t: TestContext) -> None:
     await activate(t)
     t.scoreboard.conversation.has_pma = True
     info = (await t.ask(perf_get(ClassPortInfo, to_lid=LID))).attribute(ClassPortInfo)

@@ -1,7 +1,7 @@
 """Stage `train`: training and recovery, on a transceiver-side port. It needs no reply."""
 
 from cocotbext.ib.drivers.lanes import Lanes
-from cocotbext.ib.suite.trial import Trial, test
+from cocotbext.ib.suite.trial import TestContext, test
 from ibgold.check.phy import rules as phy_rules
 from ibgold.check.phy import training_rules as rules
 from ibgold.check.phy.monitor import LONGEST_SKIP_GAP
@@ -14,24 +14,24 @@ _A_WHILE = 4000  # ns: long enough for a retrain to show
 train = test("train", on_lanes=True)
 
 
-def trains(t: Trial) -> Lanes:
+def trains(t: TestContext) -> Lanes:
     t.need(not t.ports.link_starts_up, "[dut] says that the link starts up")
     return t.lanes
 
 
-def sees_errors(t: Trial) -> None:
+def sees_errors(t: TestContext) -> None:
     rx = t.lanes.rx
     t.need(rx.is_coded or "error" in rx.names, "rx has no `error` signal")
 
 
-async def stays_up(t: Trial, despite: str, nanoseconds: int = _A_WHILE) -> None:
+async def stays_up(t: TestContext, despite: str, nanoseconds: int = _A_WHILE) -> None:
     falls = t.lanes.falls
     fell = await t.within(nanoseconds, lambda: t.lanes.falls > falls)
     t.expect_of_link(not fell, rules.RETRAIN, f"The link fell {despite}.")
     await t.trained()
 
 
-async def retrains(t: Trial, cause: str) -> None:
+async def retrains(t: TestContext, cause: str) -> None:
     falls = t.lanes.falls
     fell = await t.within(_A_WHILE, lambda: t.lanes.falls > falls)
     t.expect_of_link(fell, rules.RETRAIN, f"The device did not start recovery after {cause}.")
@@ -40,13 +40,13 @@ async def retrains(t: Trial, cause: str) -> None:
     t.expect_of_link(not has_failed, rules.RETRAIN, f"Recovery timed out after {cause}.")
 
 
-async def outlast_recovery(t: Trial) -> None:
+async def outlast_recovery(t: TestContext) -> None:
     """Wait for as long as the three states of recovery, and ActDefer, may take."""
     await t.within(6 * scaled(2, t.ports.time_scale.training))
 
 
 @train
-async def the_link_trains_at_full_width(t: Trial) -> None:
+async def the_link_trains_at_full_width(t: TestContext) -> None:
     lanes = trains(t)
     width = t.cable.phy.training.width
     t.expect_of_link(width == lanes.rx.lanes, phy_rules.LANES, f"The link came up at {width}x.")
@@ -54,12 +54,12 @@ async def the_link_trains_at_full_width(t: Trial) -> None:
 
 
 @train
-async def skip_sets_come_in_time(t: Trial) -> None:
+async def skip_sets_come_in_time(t: TestContext) -> None:
     await stays_up(t, "with nothing but idle on it", SYMBOL_TIME * LONGEST_SKIP_GAP + _A_WHILE)
 
 
 @train
-async def a_training_set_may_start_at_any_symbol(t: Trial) -> None:
+async def a_training_set_may_start_at_any_symbol(t: TestContext) -> None:
     rx = trains(t).rx
     for delay in range(rx.symbols):
         t.cable.retrain()
@@ -69,7 +69,7 @@ async def a_training_set_may_start_at_any_symbol(t: Trial) -> None:
 
 
 @train
-async def each_lane_may_be_first_or_last(t: Trial) -> None:
+async def each_lane_may_be_first_or_last(t: TestContext) -> None:
     lanes, skew = trains(t), t.ports.lane_skew
     t.need(lanes.rx.lanes > 1 and skew, "it has one lane, or lane_skew is 0")
     for lane in range(lanes.rx.lanes):
@@ -81,7 +81,7 @@ async def each_lane_may_be_first_or_last(t: Trial) -> None:
 
 
 @train
-async def skip_sets_may_have_any_length(t: Trial) -> None:
+async def skip_sets_may_have_any_length(t: TestContext) -> None:
     trains(t)
     t.cable.vary_skip_sets(100)
     await stays_up(t, "among skip sets of 1 to 5 SKP")
@@ -90,7 +90,7 @@ async def skip_sets_may_have_any_length(t: Trial) -> None:
 
 
 @train
-async def the_device_polls_again_for_a_peer_that_fell_asleep(t: Trial) -> None:
+async def the_device_polls_again_for_a_peer_that_fell_asleep(t: TestContext) -> None:
     lanes = trains(t)
     await t.begin(train=False)
     await t.within(1000)  # it has heard TS1 by now, so it must first time out of Config
@@ -102,7 +102,7 @@ async def the_device_polls_again_for_a_peer_that_fell_asleep(t: Trial) -> None:
 
 
 @train
-async def a_1x_peer_gets_a_1x_link(t: Trial) -> None:
+async def a_1x_peer_gets_a_1x_link(t: TestContext) -> None:
     lanes = trains(t)
     t.need(lanes.rx.lanes > 1, "it has one lane")
     await t.begin(train=False)
@@ -118,7 +118,7 @@ async def a_1x_peer_gets_a_1x_link(t: Trial) -> None:
 
 
 @train
-async def the_device_follows_a_retrain(t: Trial) -> None:
+async def the_device_follows_a_retrain(t: TestContext) -> None:
     training = trains(t).cable.phy.training
     for _ in range(2):
         training.retrain()
@@ -128,7 +128,7 @@ async def the_device_follows_a_retrain(t: Trial) -> None:
 
 
 @train
-async def one_error_is_borne(t: Trial) -> None:
+async def one_error_is_borne(t: TestContext) -> None:
     lanes = trains(t)
     sees_errors(t)
     for lane in range(lanes.rx.lanes):
@@ -137,7 +137,7 @@ async def one_error_is_borne(t: Trial) -> None:
 
 
 @train
-async def a_burst_of_errors_starts_recovery(t: Trial) -> None:
+async def a_burst_of_errors_starts_recovery(t: TestContext) -> None:
     lanes = trains(t)
     sees_errors(t)
     t.cable.spoil(40, [lanes.rx.lanes - 1])
@@ -145,7 +145,7 @@ async def a_burst_of_errors_starts_recovery(t: Trial) -> None:
 
 
 @train
-async def the_link_comes_back_after_a_loss_of_signal(t: Trial) -> None:
+async def the_link_comes_back_after_a_loss_of_signal(t: TestContext) -> None:
     lanes = trains(t)
     t.need(lanes.rx.names.keys() & {"quiet", "error", "codes"}, "rx cannot show a loss of signal")
     t.cable.is_cut = True

@@ -15,8 +15,8 @@ from ibgold.check.finding import finding
 from ibgold.check.record import Record
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
-from ibgold.check.sma.expectation import FREE
-from ibgold.check.sma.port_model import Known
+from ibgold.check.sma.expectation import DONT_CARE
+from ibgold.check.sma.port_model import PortModel
 from ibgold.mad.attributes import (
     P_KEYS_PER_BLOCK,
     Attribute,
@@ -32,7 +32,7 @@ from ibgold.signals.stream import Frame
 from ibgold.wire.link_packet import FlowControl, LinkPacket
 
 A = TypeVar("A", bound=Attribute)
-Body = Callable[["Trial"], Awaitable[None]]
+Body = Callable[["TestContext"], Awaitable[None]]
 
 STAGES = ("train", "discover", "configure", "protect", "traffic")
 LID = 0x48
@@ -63,7 +63,7 @@ class NotRun(Exception):  # noqa: N818 - a result, not an error
     """The device's ports, capabilities or timers rule this test out. The message says how."""
 
 
-class Trial(LinkPartner):
+class TestContext(LinkPartner):
     """The scoreboard judges every packet, so a test mostly says what to send."""
 
     scoreboard: Scoreboard
@@ -76,18 +76,18 @@ class Trial(LinkPartner):
         self.step = ""  # the last request sent
         self.transcript: deque[tuple[int, bool, Frame]] = deque(maxlen=_TRANSCRIPT_SIZE)
         self.updates: list[tuple[int, FlowControl]] = []  # the device's link packets, and when
-        self.last_demand = FREE
+        self.last_expectation = DONT_CARE
         self.has_answered = False  # with anything that looks like an SMP, since the run began
         self._tid = 0x1000
 
     @property
-    def known(self) -> Known:
-        return self.scoreboard.conversation.known
+    def port_model(self) -> PortModel:
+        return self.scoreboard.conversation.port_model
 
     @property
     def info(self) -> PortInfo:
         """As the device last showed it."""
-        return self.known.port or PortInfo()
+        return self.port_model.port or PortInfo()
 
     @property
     def lanes(self) -> Lanes:
@@ -147,7 +147,7 @@ class Trial(LinkPartner):
     def stamped(self, packet: Packet, **fields: Any) -> Packet:
         """With a TID of its own and the right M_Key, unless `fields` say otherwise."""
         self._tid += 1
-        key = {"m_key": max(self.known.possible["m_key"])} if packet.smp else {}
+        key = {"m_key": max(self.port_model.allowed_values["m_key"])} if packet.smp else {}
         return packet.edit(**{"tid": self._tid, **key, **fields})
 
     async def offer(self, packet: Packet, **fields: Any) -> Packet | None:
@@ -198,7 +198,9 @@ class Trial(LinkPartner):
             if reply and reply.attribute(PortInfo).port_state != PortState.DOWN:
                 await self.shake_hands(reply)
                 return
-        self.expect(self.known.is_returning or reply, rules.NO_REPLY, "Get(PortInfo) got no reply.")
+        self.expect(
+            self.port_model.is_restarting or reply, rules.NO_REPLY, "Get(PortInfo) got no reply."
+        )
         raise NotRun("the port went Down, and nothing on its ports can retrain it")
 
     async def activate(self, **fields: Any) -> None:
@@ -210,19 +212,19 @@ class Trial(LinkPartner):
         await self.set_port(port_state=PortState.ACTIVE)
 
     async def set_p_keys(self, *p_keys: int) -> None:
-        cap = (self.known.node or NodeInfo()).partition_cap
+        cap = (self.port_model.node or NodeInfo()).partition_cap
         for block, first in enumerate(range(0, cap, P_KEYS_PER_BLOCK)):
             await self.set(PKeyTable(p_keys=p_keys[first : first + P_KEYS_PER_BLOCK]), block)
 
     def _to_device(self, frame: Frame) -> None:
         self.transcript.append((self.scoreboard.packets + 1, False, frame))
         self._moved(frame)
-        demand = self.scoreboard.to_device(frame.data, bad=frame.bad)
+        expectation = self.scoreboard.to_device(frame.data, bad=frame.bad)
         if not frame.link_packet:
-            self.last_demand = demand
-        if isinstance(frame.data, Packet) and demand.if_silent:
+            self.last_expectation = expectation
+        if isinstance(frame.data, Packet) and expectation.rule_if_no_reply:
             self.step = str(frame.data)
-        self.coverage.to_device(frame, demand, self.known)
+        self.coverage.to_device(frame, expectation, self.port_model)
         self._pump()
 
     def _from_device(self, frame: Frame) -> None:
