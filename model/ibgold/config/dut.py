@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
+Attach = Literal["link", "body", "mad"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Clock:
@@ -30,7 +32,7 @@ class Reset:
 
 @dataclass(frozen=True, kw_only=True)
 class TimeScale:
-    """How many times fast a simulation runs each kind of timer. Flow control is never scaled."""
+    """How many times faster a simulation runs each timer. Flow control is never scaled."""
 
     management: int = 1  # the M_Key lease, and the gap between traps
     training: int = 1  # link training, and ActDefer
@@ -88,7 +90,7 @@ class Dut:
     link_up: str | None = None  # the input that is high while the physical link is up
     link_starts_up: bool = False  # on a transceiver-side port: the device does not train
     lane_skew: int = 6  # the symbol times between the first lane to reach the device and the last
-    attach: Literal["link", "body", "mad"] = "link"  # what rx and tx carry
+    attach: Attach = "link"  # what rx and tx carry
     timeout: int = 20_000  # the clocks that a reply may take
     rx: Stream = Stream()
     tx: Stream = Stream()

@@ -10,14 +10,16 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from ibgold.config.device import Device
 from ibgold.config.dut import Dut
+from ibgold.config.software import Firmware, Program, Python
 from ibgold.errors import InputError
 from ibgold.text import read_text
 
 MAX_SIZE = 1 << 20
+_BACK_ENDS = ("dut", "firmware", "python", "program")
 _GUID = re.compile(r"(?:0x)?([0-9a-f]{1,16})", re.IGNORECASE)
 
 
@@ -25,6 +27,9 @@ _GUID = re.compile(r"(?:0x)?([0-9a-f]{1,16})", re.IGNORECASE)
 class _Tables:
     device: Device = Device()
     dut: Dut = dataclasses.field(default_factory=Dut)
+    firmware: Firmware | None = None
+    python: Python | None = None
+    program: Program | None = None
 
 
 @dataclass(frozen=True)
@@ -34,14 +39,18 @@ class Config:
     stated: dict[str, int | str]  # the keys of [device] that the file gives
     dut: Dut
     keys: frozenset[str] = frozenset()  # all that it gives, as in "dut.tx.first_byte"
+    software: Firmware | Python | Program | None = None  # the table that stands in place of [dut]
 
     def sources(self) -> list[Path]:
-        """The files that [dut] names, in its order and once each."""
+        """The files that [dut] or [firmware] names, in its order and once each."""
         found: dict[Path, None] = {}
-        for pattern in self.dut.sources:
+        name, table = "dut", self.dut.sources
+        if isinstance(self.software, Firmware):
+            name, table = "firmware", self.software.sources
+        for pattern in table:
             matches = sorted(glob.glob(pattern, root_dir=self.path.parent, recursive=True))
             if not matches:
-                raise InputError(f"{self.path}: dut.sources: no file matches {pattern!r}")
+                raise InputError(f"{self.path}: {name}.sources: no file matches {pattern!r}")
             found |= dict.fromkeys((self.path.parent / match).resolve() for match in matches)
         return list(found)
 
@@ -56,6 +65,7 @@ def load_config(path: Path) -> Config:
         with path.open("rb") as file:
             raw = _parse(read_text(file, MAX_SIZE, errors="strict"))
         _reject_unknown_keys(raw, _Tables, "")
+        _reject_two_back_ends(raw)
         _parse_numbers(raw.get("device"))
         tables = _validate(raw)
     except OSError as error:
@@ -68,7 +78,14 @@ def load_config(path: Path) -> Config:
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
     stated = {key: getattr(tables.device, key) for key in raw.get("device", {})}
-    return Config(path, tables.device, stated, tables.dut, frozenset(_given(raw)))
+    software = tables.firmware or tables.python or tables.program
+    return Config(path, tables.device, stated, tables.dut, frozenset(_given(raw)), software)
+
+
+def _reject_two_back_ends(raw: dict[str, Any]) -> None:
+    given = [f"[{name}]" for name in _BACK_ENDS if name in raw]
+    if len(given) > 1:
+        raise ValueError(f"it has {' and '.join(given)}, but one file describes one device")
 
 
 def _given(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
@@ -88,30 +105,40 @@ def _parse(text: str) -> dict[str, Any]:
         raise ValueError(f"not valid TOML: {error}{line}") from None
 
 
+def _table_of(annotation: object) -> type | None:
+    """The dataclass that a key holds, if it holds a table."""
+    kinds = (annotation, *get_args(annotation))
+    return next((k for k in kinds if isinstance(k, type) and dataclasses.is_dataclass(k)), None)
+
+
 def _keys(schema: type, prefix: str) -> list[str]:
     """The dotted name of every key at or below a table, nearest first."""
     fields = dataclasses.fields(schema)
     keys = [prefix + field.name for field in fields]
     for field in fields:
-        if isinstance(field.type, type) and dataclasses.is_dataclass(field.type):
-            keys += _keys(field.type, f"{prefix}{field.name}.")
+        if table := _table_of(field.type):
+            keys += _keys(table, f"{prefix}{field.name}.")
     return keys
 
 
 def _reject_unknown_keys(raw: dict[str, Any], schema: type, prefix: str) -> None:
-    known = {field.name: field.type for field in dataclasses.fields(schema)}
+    fields = {field.name: field.type for field in dataclasses.fields(schema)}
     for key, value in raw.items():
-        if key not in known:
-            raise ValueError(f"unknown key {prefix + key!r}; {_suggest(key, list(known), prefix)}")
-        kind = known[key]
-        if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
-            _reject_unknown_keys(value, kind, f"{prefix}{key}.")
+        if key not in fields:
+            raise ValueError(f"unknown key {prefix + key!r}; {_suggest(key, list(fields), prefix)}")
+        if (table := _table_of(fields[key])) and isinstance(value, dict):
+            _reject_unknown_keys(value, table, f"{prefix}{key}.")
 
 
 def _suggest(key: str, siblings: list[str], prefix: str) -> str:
+    own_table = prefix.partition(".")[0]
     for elsewhere in _keys(_Tables, ""):
         table, _, name = elsewhere.rpartition(".")
-        if name == key:
+        # A file has one back end, so the keys of the others are no help.
+        is_rival = own_table in _BACK_ENDS and table.partition(".")[0] in {*_BACK_ENDS} - {
+            own_table
+        }
+        if name == key and not is_rival:
             return f"it belongs under [{table}]" if table else f"write it as [{key}]"
     if near := difflib.get_close_matches(key.lower(), siblings, n=1):
         return f"did you mean {prefix + near[0]!r}?"

@@ -22,7 +22,8 @@ LAYERS = [
     ["host", "sa"],
     ["check"],
     ["capture", "report"],
-    ["fabric"],
+    ["dut"],
+    ["suite", "fabric"],
     ["cocotbext"],
     ["cli", "pytest_plugin"],
 ]
