@@ -6,7 +6,8 @@ import time
 import cocotb
 from cocotb.clock import Clock
 
-from cocotbext.ib import LinkPartner, pins
+from cocotbext.ib import LinkPartner
+from cocotbext.ib import backend as pins
 from ibgold import NodeInfo, subn_get
 
 ROUNDS = 9

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from cocotbext.ib.sim.jobs import Job, verify
 from cocotbext.ib.sim.simulators import why_unusable
-from cocotbext.ib.suite.plan import plan
 from ibgold.config.file import load_config
+from ibgold.suite.plan import plan
 from places import BENCHES, REFERENCE, ROOT, SYMBOLS
 
 

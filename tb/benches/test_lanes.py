@@ -14,7 +14,6 @@ from encdec8b10b import EncDec8B10B
 from cocotbext.ib import RtlFabric, simulate
 from cocotbext.ib.sim.jobs import Job, verify
 from cocotbext.ib.sim.simulators import why_unusable
-from cocotbext.ib.suite.plan import plan
 from ibgold import BringUpError
 from ibgold.check.phy import rules as phy_rules
 from ibgold.check.phy import training_rules
@@ -23,6 +22,7 @@ from ibgold.cli.training import warn_if_training_is_slow
 from ibgold.config.dut import Dut, TimeScale
 from ibgold.config.file import load_config
 from ibgold.fabric import tools
+from ibgold.suite.plan import plan
 from mutation import MUTANTS, edited_copy, first_finding
 from places import BENCHES, LAST_STAGE, REFERENCE, SYMBOLS, needs, report
 from variants import toml, with_lanes

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from cocotbext.ib.sim.jobs import Job, verify
-from cocotbext.ib.suite.plan import plan
 from ibgold.config.file import load_config
+from ibgold.suite.plan import plan
 from places import BENCHES, report
 from variants import toml
 

@@ -81,7 +81,7 @@ def verify(
     """Run the conformance suite against your RTL."""
     from cocotbext.ib.sim import jobs as runner  # these load cocotb
     from cocotbext.ib.sim.build import default_simulator
-    from cocotbext.ib.suite.plan import REPLAY, plan
+    from ibgold.suite.plan import REPLAY, plan
 
     loaded, parameters = load_config(config), dict(map(name_and_value, parameter))
     tests = [(REPLAY, 0)]

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-_KEEPER = Path(__file__).with_name("keeper.py")
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 
 class Child:
@@ -27,8 +27,8 @@ class Child:
         theirs, ours = os.pipe()
         self._lifeline = os.fdopen(ours, "wb", buffering=0)
         try:
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", _KEEPER, str(theirs), *command],
+            self._supervisor = subprocess.Popen(
+                [sys.executable, "-I", "-S", _SUPERVISOR, str(theirs), *command],
                 env=environment,
                 cwd=cwd,
                 stdin=subprocess.DEVNULL if output else None,
@@ -43,7 +43,7 @@ class Child:
     @property
     def status(self) -> int | None:
         """As a shell gives it; None while the process runs."""
-        status = self._keeper.poll()
+        status = self._supervisor.poll()
         return 128 - status if status and status < 0 else status
 
     def signal(self, number: int) -> None:
@@ -52,11 +52,11 @@ class Child:
 
     def wait(self, seconds: float) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._keeper.wait(seconds)
+            self._supervisor.wait(seconds)
 
     def close(self) -> None:
         self._lifeline.close()
-        self._keeper.wait()
+        self._supervisor.wait()
 
 
 def ending(status: int) -> str:

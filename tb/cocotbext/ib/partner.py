@@ -8,12 +8,12 @@ from typing import Any, Self
 import cocotb
 from cocotb.triggers import Event, Timer
 
+from cocotbext.ib.backend import Pins, Source, running_config
 from cocotbext.ib.drivers.stream import PacketSink, PacketSource, now
 from cocotbext.ib.drivers.transactor import ChunkSink, ChunkSource
-from cocotbext.ib.exact import ExactScoreboard
-from cocotbext.ib.pins import Pins, Source, running_config
-from cocotbext.ib.scoreboard import Mismatch, Scoreboard
 from ibgold.check.finding import Finding
+from ibgold.dut.exact import ExactScoreboard
+from ibgold.dut.scoreboard import Mismatch, Scoreboard
 from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
 from ibgold.endpoint.shadow import is_trap
 from ibgold.host.cable_end import CableEnd

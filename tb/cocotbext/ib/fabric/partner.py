@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Callable
 from typing import Any, Self
 
+from cocotbext.ib.backend import Pins, running_config
 from cocotbext.ib.drivers.stream import now
-from cocotbext.ib.pins import Pins, running_config
 from ibgold.check.finding import Finding
 from ibgold.config.dut import Dut
 from ibgold.fabric.cable import Crossing, Link, Progress, RunRequest

@@ -7,9 +7,9 @@ from typing import Any
 
 import cocotb
 
+from cocotbext.ib.backend import running_config
 from cocotbext.ib.fabric.partner import PinCable
 from cocotbext.ib.fabric.rtl import SOCKET_VARIABLE, Channel
-from cocotbext.ib.pins import running_config
 
 
 @cocotb.test()

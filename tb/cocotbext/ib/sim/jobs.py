@@ -19,14 +19,14 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from cocotbext.ib.sim.build import Build
-from cocotbext.ib.suite.coverage import BINS
-from cocotbext.ib.suite.plan import JOB_VARIABLE, PULSE_FILE, RESULTS_FILE, stage_of
 from ibgold.capture.files import read_records
 from ibgold.capture.pcap.pcap import HEADER_SIZE
 from ibgold.check.packet import rules
 from ibgold.config.file import Config
 from ibgold.errors import InputError
 from ibgold.report.results import Result, Verdict
+from ibgold.suite.coverage import BINS
+from ibgold.suite.plan import JOB_VARIABLE, PULSE_FILE, RESULTS_FILE, stage_of
 
 STALL_SECONDS = 60  # for a thousand clocks
 _RESULT = TypeAdapter(Result)

@@ -8,11 +8,11 @@ import itertools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from cocotbext.ib.scoreboard import Mismatch
-from cocotbext.ib.suite.trial import TestContext
+from ibgold.dut.scoreboard import Mismatch
 from ibgold.mad.attributes import NodeInfo
 from ibgold.mad.requests import subn_get
 from ibgold.signals.stream import StreamError
+from ibgold.suite.context import TestContext
 
 _PATIENCE = 4000  # clocks, for each guess at a port map
 _ENDS = {False: "lsb", True: "msb"}

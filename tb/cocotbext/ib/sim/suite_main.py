@@ -10,9 +10,16 @@ import cocotb
 from cocotb.triggers import Timer
 
 from cocotbext.ib.drivers.stream import now
-from cocotbext.ib.scoreboard import Mismatch
 from cocotbext.ib.sim.map_hints import why_no_link, why_no_reply
-from cocotbext.ib.suite.plan import (
+from ibgold.check.finding import finding
+from ibgold.check.link import rules
+from ibgold.check.record import Found, Record
+from ibgold.dut.scoreboard import Mismatch
+from ibgold.mad.packet import Packet
+from ibgold.report.results import Crossing, LocatedFinding, Result
+from ibgold.signals.stream import StreamError
+from ibgold.suite.context import TESTS, Body, NotRun, TestContext
+from ibgold.suite.plan import (
     JOB_VARIABLE,
     PULSE_FILE,
     REPLAY,
@@ -20,13 +27,6 @@ from cocotbext.ib.suite.plan import (
     is_random,
     stage_of,
 )
-from cocotbext.ib.suite.trial import TESTS, Body, NotRun, TestContext
-from ibgold.check.finding import finding
-from ibgold.check.link import rules
-from ibgold.check.record import Found, Record
-from ibgold.mad.packet import Packet
-from ibgold.report.results import Crossing, LocatedFinding, Result
-from ibgold.signals.stream import StreamError
 
 _NEED_NO_REPLY = ("train", REPLAY)
 _PULSE_CLOCKS = 1000

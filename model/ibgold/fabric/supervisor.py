@@ -1,6 +1,6 @@
 """Runs one command, and sees to it that nothing which it started is left behind.
 
-    python keeper.py DESCRIPTOR COMMAND...
+    python supervisor.py DESCRIPTOR COMMAND...
 
 Each byte on DESCRIPTOR is a signal for the command. When it closes, as it does however ibgold
 ends, the command is stopped. The exit status is the command's, or 128 plus its signal.

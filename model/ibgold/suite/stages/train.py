@@ -1,12 +1,12 @@
 """Stage `train`: training and recovery, on a transceiver-side port. It needs no reply."""
 
 from cocotbext.ib.drivers.lanes import Lanes
-from cocotbext.ib.suite.trial import TestContext, test
 from ibgold.check.phy import rules as phy_rules
 from ibgold.check.phy import training_rules as rules
 from ibgold.check.phy.monitor import LONGEST_SKIP_GAP
 from ibgold.endpoint.training import scaled
 from ibgold.mad.attributes import PhysicalState
+from ibgold.suite.context import TestContext, test
 from ibgold.wire.symbols import BAD, SYMBOL_TIME
 
 _A_WHILE = 4000  # ns: long enough for a retrain to show

@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from cocotbext.ib.scoreboard import Mismatch
 from ibgold.check.checker import Checker
 from ibgold.check.record import Record
 from ibgold.check.rule import Severity
 from ibgold.config.device import Device
 from ibgold.config.dut import TimeScale
+from ibgold.dut.scoreboard import Mismatch
 from ibgold.endpoint.drops import Drop
 from ibgold.endpoint.endpoint import Outcome
 from ibgold.endpoint.shadow import NotSentError, Shadow

@@ -5,7 +5,6 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from cocotbext.ib.suite.trial import LID, TestContext, test
 from ibgold.check.sma import rules
 from ibgold.check.sma.attributes import READ_ONLY, writable
 from ibgold.check.sma.reply import entries_in
@@ -26,22 +25,23 @@ from ibgold.mad.attributes import (
     VLArbitrationTable,
 )
 from ibgold.mad.requests import SM_LID, subn_get, subn_set
+from ibgold.suite.context import LID, TestContext, test
 
 configure = test("configure")
 
 
-def valid_fields(port: PortInfo, chance: random.Random) -> dict[str, Any]:
+def valid_fields(port: PortInfo, rng: random.Random) -> dict[str, Any]:
     """A value that every port must take, for each field but the keys."""
-    lmc = chance.randrange(8)
-    values = {name: chance.getrandbits(PortInfo.FIELDS[name].width) for name in writable(port)} | {
-        "lid": chance.randrange(1, 0xC000 >> 7) << 7 | chance.randrange(128) >> lmc << lmc,
+    lmc = rng.randrange(8)
+    values = {name: rng.getrandbits(PortInfo.FIELDS[name].width) for name in writable(port)} | {
+        "lid": rng.randrange(1, 0xC000 >> 7) << 7 | rng.randrange(128) >> lmc << lmc,
         "lmc": lmc,
-        "master_sm_lid": chance.randrange(1, 0xC000),
-        "neighbor_mtu": chance.randint(1, max(port.mtu_cap, 1)),
-        "operational_vls": chance.randint(0, port.vl_cap),
-        "link_width_enabled": chance.choice([0, 255, port.link_width_active]),
-        "link_speed_enabled": chance.choice([0, 15, port.link_speed_active]),
-        "link_down_default_state": chance.choice([0, PhysicalState.POLLING]),
+        "master_sm_lid": rng.randrange(1, 0xC000),
+        "neighbor_mtu": rng.randint(1, max(port.mtu_cap, 1)),
+        "operational_vls": rng.randint(0, port.vl_cap),
+        "link_width_enabled": rng.choice([0, 255, port.link_width_active]),
+        "link_speed_enabled": rng.choice([0, 15, port.link_speed_active]),
+        "link_down_default_state": rng.choice([0, PhysicalState.POLLING]),
     }
     return {name: value for name, value in values.items() if not name.startswith("m_key")}
 
@@ -55,23 +55,23 @@ def invalid_fields(port: PortInfo) -> Iterator[dict[str, int]]:
     yield {"port_physical_state": PhysicalState.LINK_UP}
 
 
-def random_table(kind: type[Attribute], port: PortInfo, chance: random.Random) -> Attribute:
+def random_table(kind: type[Attribute], port: PortInfo, rng: random.Random) -> Attribute:
     vls = range(min(1 << max(port.operational_vls, 1) - 1, 15))
     if kind is SLtoVLMappingTable:
-        return SLtoVLMappingTable(vls=tuple(chance.choices([*vls, 15], k=16)))
+        return SLtoVLMappingTable(vls=tuple(rng.choices([*vls, 15], k=16)))
     if kind is VLArbitrationTable:
-        entries = (chance.choice(vls) << 8 | chance.randrange(256) for _ in range(32))
+        entries = (rng.choice(vls) << 8 | rng.randrange(256) for _ in range(32))
         return VLArbitrationTable(entries=tuple(entries))
-    return kind.unpack(chance.randbytes(kind.SIZE))
+    return kind.unpack(rng.randbytes(kind.SIZE))
 
 
 async def holds_each_block(t: TestContext, kind: type[Attribute], modifiers: list[int]) -> None:
     """Every block is written before any is read, which shows two that share their storage."""
     for _ in range(2):
         for modifier in modifiers:
-            await t.offer(subn_set(random_table(kind, t.info, t.random), modifier))
+            await t.send_request(subn_set(random_table(kind, t.info, t.random), modifier))
         for modifier in modifiers:
-            await t.offer(subn_get(kind, modifier))
+            await t.send_request(subn_get(kind, modifier))
 
 
 def blocks_of(t: TestContext, kind: type[Attribute]) -> list[int]:
@@ -102,7 +102,7 @@ async def identity_outlives_sets_and_a_reset(t: TestContext) -> None:
     for _ in range(2):
         for kind in (NodeInfo, NodeDescription):
             await t.get(kind)
-            await t.offer(subn_set(kind.unpack(b"\x33" * kind.SIZE)))
+            await t.send_request(subn_set(kind.unpack(b"\x33" * kind.SIZE)))
             await t.get(kind)
         await t.begin()
 
@@ -128,7 +128,7 @@ async def a_bad_field_is_refused(t: TestContext) -> None:
     await t.learn()
     await t.set_port()
     for bad in invalid_fields(t.info):
-        before = t.wanted()
+        before = t.port_info_with()
         await t.try_port(gid_prefix=t.random.getrandbits(64), **bad)
         await t.set(before)
 
@@ -157,10 +157,10 @@ async def a_bad_field_does_not_block_a_retrain(t: TestContext) -> None:
 async def smps_arrive_by_lid(t: TestContext) -> None:
     await t.learn()
     await t.set_port()
-    await t.ask(subn_get(PortInfo, to_lid=LID), slid=0x1234)
-    await t.ask(subn_set(t.wanted(gid_prefix=7), to_lid=LID))
+    await t.request_ok(subn_get(PortInfo, to_lid=LID), slid=0x1234)
+    await t.request_ok(subn_set(t.port_info_with(gid_prefix=7), to_lid=LID))
     # A route that starts as a directed one, and whose last part goes by LID.
-    await t.ask(subn_get(NodeInfo), hop_pointer=2, dr_dlid=LID, dlid=LID, slid=SM_LID)
+    await t.request_ok(subn_get(NodeInfo), hop_pointer=2, dr_dlid=LID, dlid=LID, slid=SM_LID)
 
 
 @configure
@@ -170,9 +170,9 @@ async def only_the_ports_own_lids_are_heard(t: TestContext) -> None:
     for lmc in (0, 3):
         await t.set_port(lmc=lmc)
         for dlid in (LID, LID + (1 << lmc) - 1):
-            await t.ask(subn_get(NodeInfo, to_lid=dlid))
+            await t.request_ok(subn_get(NodeInfo, to_lid=dlid))
         others = LID - 1, LID + (1 << lmc), LID | 0x4000, 0xC000, 0xFFFF
-        await t.drops(*(t.stamped(subn_get(NodeInfo, to_lid=dlid)) for dlid in others))
+        await t.drops(*(t.with_tid_and_key(subn_get(NodeInfo, to_lid=dlid)) for dlid in others))
 
 
 @configure
@@ -180,12 +180,12 @@ async def what_is_not_served_is_refused(t: TestContext) -> None:
     await t.learn()
     ports = (t.port_model.node or NodeInfo()).num_ports
     for attribute_id in (0x0012, 0x00FF, 0x0111, 0x8015):
-        await t.offer(subn_get(NodeInfo), attribute_id=attribute_id)
+        await t.send_request(subn_get(NodeInfo), attribute_id=attribute_id)
     for fields in ({"class_version": 2}, {"method": 0x10}, {"method": 0x41}):
-        await t.offer(subn_get(NodeInfo), **fields)
+        await t.send_request(subn_get(NodeInfo), **fields)
     for modifier in (ports + 1, 0x101):
-        await t.offer(subn_get(PortInfo, modifier))
-        await t.offer(subn_set(t.wanted(gid_prefix=9), modifier))
+        await t.send_request(subn_get(PortInfo, modifier))
+        await t.send_request(subn_set(t.port_info_with(gid_prefix=9), modifier))
     await t.get(PortInfo)
 
 

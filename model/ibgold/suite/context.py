@@ -9,14 +9,13 @@ from typing import Any, TypeVar
 from cocotbext.ib.drivers.lanes import Lanes
 from cocotbext.ib.drivers.stream import now
 from cocotbext.ib.partner import LinkPartner
-from cocotbext.ib.scoreboard import Scoreboard
-from cocotbext.ib.suite.coverage import Coverage
 from ibgold.check.finding import finding
 from ibgold.check.record import Record
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
 from ibgold.check.sma.expectation import DONT_CARE
 from ibgold.check.sma.port_model import PortModel
+from ibgold.dut.scoreboard import Scoreboard
 from ibgold.mad.attributes import (
     P_KEYS_PER_BLOCK,
     Attribute,
@@ -29,6 +28,7 @@ from ibgold.mad.datagram import Status, show_status
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import SM_LID, subn_get, subn_set
 from ibgold.signals.stream import Frame
+from ibgold.suite.coverage import Coverage
 from ibgold.wire.link_packet import FlowControl, LinkPacket
 
 A = TypeVar("A", bound=Attribute)
@@ -119,7 +119,7 @@ class TestContext(LinkPartner):
         if train:
             await self.trained()
 
-    async def send_spoilt(self, packet: Packet, symbols: str) -> None:
+    async def send_corrupted(self, packet: Packet, symbols: str) -> None:
         """Send symbols in a packet's place. The device owes them what it owes one ending in EBP."""
         self.port.charge(packet)
         self.pins.send(Frame(packet, bad=True), self._to_device, symbols=symbols)
@@ -144,19 +144,19 @@ class TestContext(LinkPartner):
         if not condition:
             self.scoreboard.on_lanes(finding(rule, message), now())
 
-    def stamped(self, packet: Packet, **fields: Any) -> Packet:
+    def with_tid_and_key(self, packet: Packet, **fields: Any) -> Packet:
         """With a TID of its own and the right M_Key, unless `fields` say otherwise."""
         self._tid += 1
         key = {"m_key": max(self.port_model.allowed_values["m_key"])} if packet.smp else {}
         return packet.edit(**{"tid": self._tid, **key, **fields})
 
-    async def offer(self, packet: Packet, **fields: Any) -> Packet | None:
+    async def send_request(self, packet: Packet, **fields: Any) -> Packet | None:
         """Send a request that the scoreboard alone will judge."""
-        return await self.request(self.stamped(packet, **fields))
+        return await self.request(self.with_tid_and_key(packet, **fields))
 
-    async def ask(self, packet: Packet, **fields: Any) -> Packet:
+    async def request_ok(self, packet: Packet, **fields: Any) -> Packet:
         """Send a request without whose success the test cannot go on."""
-        packet = self.stamped(packet, **fields)
+        packet = self.with_tid_and_key(packet, **fields)
         reply = await self.request(packet)
         self.expect(reply, rules.NO_REPLY, f"No reply came to {packet}.", packet)
         status = reply.mad.status if reply and reply.mad else 0
@@ -166,10 +166,10 @@ class TestContext(LinkPartner):
         return reply or packet
 
     async def get(self, kind: type[A], modifier: int = 0) -> A:
-        return (await self.ask(subn_get(kind, modifier))).attribute(kind)
+        return (await self.request_ok(subn_get(kind, modifier))).attribute(kind)
 
     async def set(self, attribute: Attribute, modifier: int = 0) -> None:
-        await self.ask(subn_set(attribute, modifier))
+        await self.request_ok(subn_set(attribute, modifier))
 
     async def drops(self, *packets: bytes, bad: bool = False) -> None:
         """After each packet that must be dropped, the device must still answer."""
@@ -181,20 +181,20 @@ class TestContext(LinkPartner):
         await self.get(NodeInfo)
         return await self.get(PortInfo)
 
-    def wanted(self, **fields: Any) -> PortInfo:
+    def port_info_with(self, **fields: Any) -> PortInfo:
         """The data of a Set(PortInfo) that changes only these fields, and gives a LID."""
         port = self.info
         port = port.replace(port_state=0, port_physical_state=0, lid=port.lid or LID)
         return port.replace(**{"master_sm_lid": port.master_sm_lid or SM_LID} | fields)
 
     async def set_port(self, **fields: Any) -> None:
-        await self.shake_hands(await self.ask(subn_set(self.wanted(**fields))))
+        await self.shake_hands(await self.request_ok(subn_set(self.port_info_with(**fields))))
 
     async def try_port(self, **fields: Any) -> None:
         """A Set that may be refused, or take the link down; then see how the port stands."""
-        await self.offer(subn_set(self.wanted(**fields)))
+        await self.send_request(subn_set(self.port_info_with(**fields)))
         for _ in range(4):
-            reply = await self.offer(subn_get(PortInfo))
+            reply = await self.send_request(subn_get(PortInfo))
             if reply and reply.attribute(PortInfo).port_state != PortState.DOWN:
                 await self.shake_hands(reply)
                 return

@@ -13,7 +13,6 @@ from cocotb.clock import Clock
 from cocotb.simtime import convert
 from cocotb.triggers import ClockCycles, Timer
 
-from cocotbext.ib.attach import Attachment
 from cocotbext.ib.drivers.lanes import ChunkLanes, Lanes, LaneSink, LaneSource, clock_by_clock
 from cocotbext.ib.drivers.stream import PacketSink, PacketSource, now
 from cocotbext.ib.drivers.transactor import ChunkSink, ChunkSource, follow
@@ -23,6 +22,7 @@ from ibgold.capture.pcap.pcap import PcapWriter
 from ibgold.check.finding import Finding
 from ibgold.config.dut import Dut, Stream
 from ibgold.config.file import Config, load_config
+from ibgold.dut.attach import Attachment
 from ibgold.errors import InputError
 from ibgold.signals.stream import Frame, StreamError, StreamFormat
 from ibgold.signals.symbols import SymbolPort, symbol_signals

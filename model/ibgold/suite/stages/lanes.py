@@ -2,11 +2,6 @@
 
 from collections.abc import Iterator
 
-from cocotbext.ib.suite import cargo
-from cocotbext.ib.suite.discover import GET
-from cocotbext.ib.suite.traffic import counters, expect_counts
-from cocotbext.ib.suite.train import outlast_recovery, retrains, sees_errors, trains
-from cocotbext.ib.suite.trial import LID, TestContext, test
 from ibgold.check.link import rules as link_rules
 from ibgold.check.phy import rules as phy_rules
 from ibgold.check.sma import rules
@@ -14,12 +9,17 @@ from ibgold.mad.attributes import NodeInfo, PortInfo, PortState
 from ibgold.mad.counters import PortCounters
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import perf_clear
+from ibgold.suite import data_path
+from ibgold.suite.context import LID, TestContext, test
+from ibgold.suite.stages.discover import GET
+from ibgold.suite.stages.traffic import counters, expect_counts
+from ibgold.suite.stages.train import outlast_recovery, retrains, sees_errors, trains
 from ibgold.wire.symbols import BAD, EGP, SDP, SLP, K, framed
 
 _WIDTH_CODES = {1: 1, 4: 2}
 
 
-def spoilt(t: TestContext, packet: Packet) -> Iterator[tuple[str, str]]:
+def corrupted(t: TestContext, packet: Packet) -> Iterator[tuple[str, str]]:
     """The packet's symbols with one fault each, none of which a CRC can show."""
     whole, zero = framed(packet), packet.index(0, 8) + 1
     yield "no start delimiter", "\xfb" + whole[1:]
@@ -35,8 +35,8 @@ def spoilt(t: TestContext, packet: Packet) -> Iterator[tuple[str, str]]:
 @test("discover", on_lanes=True)
 async def a_packet_spoilt_on_the_lanes_is_dropped(t: TestContext) -> None:
     await t.get(NodeInfo)
-    for _, symbols in spoilt(t, request := t.stamped(GET)):
-        await t.send_spoilt(request, symbols)
+    for _, symbols in corrupted(t, request := t.with_tid_and_key(GET)):
+        await t.send_corrupted(request, symbols)
         await t.get(NodeInfo)
     t.cable.send_symbols(EGP * t.lanes.rx.lanes)
     await t.get(NodeInfo)
@@ -83,10 +83,10 @@ async def recovery_keeps_the_port_active(t: TestContext) -> None:
 async def a_short_burst_loses_no_state_and_is_counted(t: TestContext) -> None:
     trains(t)
     sees_errors(t)
-    await cargo.activate(t)
+    await data_path.activate(t)
     await counters(t, PortCounters)
-    await t.ask(perf_clear(PortCounters, to_lid=LID))
-    await t.drops(t.stamped(GET), bad=True)
+    await t.request_ok(perf_clear(PortCounters, to_lid=LID))
+    await t.drops(t.with_tid_and_key(GET), bad=True)
     t.cable.spoil(40)
     await retrains(t, "40 coding errors in a row")
     t.need(not t.cable.phy.training.failures, "recovery failed")
@@ -99,38 +99,38 @@ async def a_short_burst_loses_no_state_and_is_counted(t: TestContext) -> None:
         link_downed=range(1),
         rcv_remote_physical_errors=range(1, 2),
     )
-    await cargo.carry(t, [cargo.inbound(t)])
+    await data_path.transfer_and_compare(t, [data_path.inbound(t)])
 
 
 @test("traffic", on_lanes=True)
 async def a_long_burst_takes_the_port_down(t: TestContext) -> None:
     lanes = trains(t)
     sees_errors(t)
-    await cargo.activate(t)
+    await data_path.activate(t)
     await counters(t, PortCounters)
-    await t.ask(perf_clear(PortCounters, to_lid=LID))
+    await t.request_ok(perf_clear(PortCounters, to_lid=LID))
     t.cable.spoil(1 << 40, range(lanes.rx.lanes))
     await outlast_recovery(t)
     t.cable.spoil(0, range(lanes.rx.lanes))
     await t.trained()
-    await cargo.activate(t)
+    await data_path.activate(t)
     expect_counts(t, await counters(t, PortCounters), link_downed=range(1, 2))
-    await cargo.carry(t, [cargo.inbound(t)])
+    await data_path.transfer_and_compare(t, [data_path.inbound(t)])
 
 
 @test("traffic", on_lanes=True)
 async def no_packet_spoilt_on_the_lanes_is_delivered(t: TestContext) -> None:
-    await cargo.activate(t, "user_out")
-    packet = cargo.inbound(t, 0).edit(psn=0)
-    for fault, symbols in spoilt(t, packet):
-        await t.send_spoilt(packet, symbols)
+    await data_path.activate(t, "user_out")
+    packet = data_path.inbound(t, 0).edit(psn=0)
+    for fault, symbols in corrupted(t, packet):
+        await t.send_corrupted(packet, symbols)
         t.expect(not t.delivered, link_rules.ACCEPTED, f"The user got a packet that had {fault}.")
-        await cargo.carry(t, [cargo.inbound(t)])
+        await data_path.transfer_and_compare(t, [data_path.inbound(t)])
         t.delivered.clear()
 
 
 @test("traffic", on_lanes=True)
 async def the_shortest_packets_come_back_to_back(t: TestContext) -> None:
-    await cargo.activate(t, "user_out")
+    await data_path.activate(t, "user_out")
     # At 4x each is seven symbol times long, so they start at every place in a clock by turns.
-    await cargo.carry(t, [cargo.inbound(t, 0, sl=n % 2) for n in range(300)])
+    await data_path.transfer_and_compare(t, [data_path.inbound(t, 0, sl=n % 2) for n in range(300)])

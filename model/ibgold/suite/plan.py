@@ -3,8 +3,8 @@
 import difflib
 from collections.abc import Sequence
 
-from cocotbext.ib.suite.trial import STAGES, TESTS
 from ibgold.errors import InputError
+from ibgold.suite.context import STAGES, TESTS
 
 JOB_VARIABLE = "IBGOLD_JOB"
 PULSE_FILE = "pulse.json"

@@ -4,22 +4,6 @@ import itertools
 from typing import TypeVar
 
 from cocotbext.ib.drivers.stream import now
-from cocotbext.ib.suite import faults
-from cocotbext.ib.suite.cargo import (
-    activate,
-    all_sent,
-    carry,
-    data_out,
-    inbound,
-    mtu,
-    need,
-    outbound,
-    same_by_sl,
-    send_in,
-    shapes,
-    vls,
-)
-from cocotbext.ib.suite.trial import LID, TestContext, test
 from ibgold.check.link import rules as link_rules
 from ibgold.check.sma import rules
 from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
@@ -33,6 +17,22 @@ from ibgold.mad.counters import EXTENDED_COUNTERS, ClassPortInfo, PortCounters, 
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import perf_clear, perf_get, subn_get
 from ibgold.signals.stream import Frame
+from ibgold.suite import corrupt
+from ibgold.suite.context import LID, TestContext, test
+from ibgold.suite.data_path import (
+    activate,
+    all_sent,
+    data_out,
+    inbound,
+    mtu,
+    need,
+    outbound,
+    same_by_sl,
+    send_in,
+    shapes,
+    transfer_and_compare,
+    vls,
+)
 from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.link_packet import CREDIT_MODULUS, LinkPacket, Op, blocks
 
@@ -43,7 +43,7 @@ traffic = test("traffic")
 
 async def counters(t: TestContext, kind: type[C]) -> C:
     t.scoreboard.conversation.has_pma = True
-    return (await t.ask(perf_get(kind, to_lid=LID))).attribute(kind)
+    return (await t.request_ok(perf_get(kind, to_lid=LID))).attribute(kind)
 
 
 def expect_counts(
@@ -91,7 +91,7 @@ async def link_packets_start_from_zero(t: TestContext) -> None:
 @traffic
 async def data_of_every_length_comes_in(t: TestContext) -> None:
     await activate(t, "user_out")
-    await carry(
+    await transfer_and_compare(
         t, ins=[inbound(t, *shape, sl=shape[0] % 16) for shape in [*shapes(), (mtu(t), None)]]
     )
 
@@ -99,7 +99,7 @@ async def data_of_every_length_comes_in(t: TestContext) -> None:
 @traffic
 async def data_of_every_length_goes_out(t: TestContext) -> None:
     await activate(t, "user_in")
-    await carry(
+    await transfer_and_compare(
         t, outs=[outbound(t, *shape, sl=shape[0] % 16) for shape in [*shapes(), (mtu(t), None)]]
     )
 
@@ -109,24 +109,28 @@ async def bad_data_never_reaches_the_user(t: TestContext) -> None:
     need(t, "user_out")
     await t.learn()
     await t.set_port()
-    spoilers = [faults.edited(dlid=LID + 1), faults.edited(vl=14), faults.edited(p_key=0x8BAD)]
+    corruptions = [
+        corrupt.edited(dlid=LID + 1),
+        corrupt.edited(vl=14),
+        corrupt.edited(p_key=0x8BAD),
+    ]
     if t.ports.attach == "link":
-        spoilers += [
-            faults.flipped(-1),
-            faults.flipped(24, new_vcrc=True),
-            faults.edited(pkt_len=9),
+        corruptions += [
+            corrupt.flipped(-1),
+            corrupt.flipped(24, new_vcrc=True),
+            corrupt.edited(pkt_len=9),
         ]
-    for state, faulty in ((PortState.INIT, [bytes]), (PortState.ACTIVE, spoilers)):
+    for state, faulty in ((PortState.INIT, [bytes]), (PortState.ACTIVE, corruptions)):
         if state == PortState.ACTIVE:
             await t.activate()
-        for spoil in faulty:
-            t.send(spoil(inbound(t)))
+        for corruption in faulty:
+            t.send(corruption(inbound(t)))
             await t.settle()
             rule, drop = t.last_expectation.rule_if_reply, t.last_expectation.drop
             if rule and drop:
                 t.expect(not t.delivered, rule, f"The user got a packet in which {drop.value}.")
             t.delivered.clear()
-    await carry(t, ins=[inbound(t)])
+    await transfer_and_compare(t, ins=[inbound(t)])
 
 
 @traffic
@@ -134,7 +138,7 @@ async def credits_wrap_in_both_directions(t: TestContext) -> None:
     await activate(t, "link_packet")
     count = CREDIT_MODULUS // blocks(mtu(t)) + 8
     outs = [outbound(t, mtu(t)) for _ in range(count)] if "user_in" in t.ports.streams() else []
-    await carry(t, [inbound(t, mtu(t)) for _ in range(count)], outs)
+    await transfer_and_compare(t, [inbound(t, mtu(t)) for _ in range(count)], outs)
 
 
 @traffic
@@ -158,7 +162,7 @@ async def credit_for_lost_packets_comes_back(t: TestContext) -> None:
     await activate(t, "link_packet")
     t.need(t.ports.attach == "link", "the device is above the CRC check")
     t.damage_in = lambda frame: (
-        frame if frame.link_packet else Frame(faults.flipped(30)(Packet(frame.data)))
+        frame if frame.link_packet else Frame(corrupt.flipped(30)(Packet(frame.data)))
     )
     await t.within(LONGEST_UPDATE_GAP, lambda: any(each.op == Op.NORMAL for _, each in t.updates))
     window = min(max(each.fccl for _, each in t.updates), CREDIT_MODULUS // 2)
@@ -174,7 +178,7 @@ async def a_packet_waits_for_its_last_block_of_credit(t: TestContext) -> None:
     if "user_in" in t.ports.streams():
         t.send_from_user(outbound(t, 256)[:-TRAILER_SIZE])
     else:
-        t.send(t.stamped(perf_get(ClassPortInfo, to_lid=LID)))
+        t.send(t.with_tid_and_key(perf_get(ClassPortInfo, to_lid=LID)))
     t.port.grant(0, 4)
     await t.wait(600)
     if t.ports.attach == "link":
@@ -222,7 +226,7 @@ async def the_high_table_goes_first_and_weight_0_never(t: TestContext) -> None:
     t.received.clear()
     t.send_from_user(*(outbound(t, sl=sl)[:-TRAILER_SIZE] for sl in (0, 0, 0, 0, 1, 1)))
     t.sink.hinder(1)
-    t.send(t.stamped(subn_get(NodeInfo)))
+    t.send(t.with_tid_and_key(subn_get(NodeInfo)))
     await t.wait(600)
     t.port.grant(1, 2)
     t.port.grant(0, 4)
@@ -247,7 +251,7 @@ async def an_smp_is_answered_in_time_under_load(t: TestContext) -> None:
     for _ in range(4):
         await t.wait(300)
         t.received.clear()
-        t.send(t.stamped(subn_get(NodeInfo)))
+        t.send(t.with_tid_and_key(subn_get(NodeInfo)))
         await t.until(lambda: len(t.received) > len(data_out(t)))
     await all_sent(t)
 
@@ -257,14 +261,16 @@ async def errors_are_counted_and_cleared(t: TestContext) -> None:
     await activate(t)
     t.need(t.ports.attach == "link", "the device is above the checks that count errors")
     await counters(t, PortCounters)
-    await t.ask(perf_clear(PortCounters, to_lid=LID))
-    spoilers = [
-        *faults.BAD_VCRC[:1],
-        *faults.BAD_ICRC[:1],
-        *faults.BAD_LENGTH[:1],
-        *faults.BAD_VERSION[:1],
+    await t.request_ok(perf_clear(PortCounters, to_lid=LID))
+    corruptions = [
+        *corrupt.BAD_VCRC[:1],
+        *corrupt.BAD_ICRC[:1],
+        *corrupt.BAD_LENGTH[:1],
+        *corrupt.BAD_VERSION[:1],
     ]
-    await t.drops(*(spoil(t.stamped(subn_get(NodeInfo))) for spoil in spoilers))
+    await t.drops(
+        *(corruption(t.with_tid_and_key(subn_get(NodeInfo))) for corruption in corruptions)
+    )
     bad_ends = 2 * t.pins.has_bad_ends
     await t.drops(*[inbound(t)] * bad_ends, bad=True)
     remote = range(bad_ends, bad_ends + 1)
@@ -274,7 +280,7 @@ async def errors_are_counted_and_cleared(t: TestContext) -> None:
         rcv_errors=range(4, 5),
         rcv_remote_physical_errors=remote,
     )
-    await t.ask(perf_clear(PortCounters, to_lid=LID, counter_select=1 << 3))
+    await t.request_ok(perf_clear(PortCounters, to_lid=LID, counter_select=1 << 3))
     expect_counts(
         t, await counters(t, PortCounters), rcv_errors=range(1), rcv_remote_physical_errors=remote
     )
@@ -284,15 +290,15 @@ async def errors_are_counted_and_cleared(t: TestContext) -> None:
 async def packets_and_words_are_counted(t: TestContext) -> None:
     await activate(t)
     t.scoreboard.conversation.has_pma = True
-    info = (await t.ask(perf_get(ClassPortInfo, to_lid=LID))).attribute(ClassPortInfo)
+    info = (await t.request_ok(perf_get(ClassPortInfo, to_lid=LID))).attribute(ClassPortInfo)
     for kind in (PortCounters, PortCountersExtended)[
         : 1 + bool(info.capability_mask & EXTENDED_COUNTERS)
     ]:
-        await t.ask(perf_clear(kind, to_lid=LID))
-        await carry(t, ins=[inbound(t, 200) for _ in range(20)])
+        await t.request_ok(perf_clear(kind, to_lid=LID))
+        await transfer_and_compare(t, ins=[inbound(t, 200) for _ in range(20)])
         for _ in range(5):
             await t.get(NodeInfo)
-        counts = (await t.ask(perf_get(kind, to_lid=LID))).attribute(kind)
+        counts = (await t.request_ok(perf_get(kind, to_lid=LID))).attribute(kind)
         # The query, the Set and their replies may or may not be in the counts.
         words = 20 * 56 + 5 * 72
         expect_counts(

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from cocotbext.ib.suite.trial import LID, TestContext
 from ibgold.check.link import rules
 from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
 from ibgold.mad.attributes import (
@@ -14,6 +13,7 @@ from ibgold.mad.attributes import (
 )
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import SM_LID
+from ibgold.suite.context import LID, TestContext
 from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.headers import BTH, GRH, LRH, MANAGEMENT_VL
 
@@ -110,7 +110,9 @@ def same_by_sl(t: TestContext, sent: Sequence[bytes], got: Sequence[bytes], wher
         )
 
 
-async def carry(t: TestContext, ins: Sequence[Packet] = (), outs: Sequence[Packet] = ()) -> None:
+async def transfer_and_compare(
+    t: TestContext, ins: Sequence[Packet] = (), outs: Sequence[Packet] = ()
+) -> None:
     """Send both ways at once, and see that everything arrives as it was sent."""
     for seen in (t.delivered, t.received):
         seen.clear()

@@ -10,14 +10,14 @@ from ibgold.wire.crc import VCRC_SIZE, vcrc
 from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.headers import GRH, LRH
 
-Fault = Callable[[Packet], bytes]
+Corruption = Callable[[Packet], bytes]
 
 
-def edited(**fields: Any) -> Fault:
+def edited(**fields: Any) -> Corruption:
     return lambda packet: packet.edit(**fields)
 
 
-def flipped(at: int, *, new_vcrc: bool = False) -> Fault:
+def flipped(at: int, *, new_vcrc: bool = False) -> Corruption:
     def flip(packet: Packet) -> bytes:
         data = bytearray(packet)
         data[at] ^= 0x20
@@ -28,7 +28,7 @@ def flipped(at: int, *, new_vcrc: bool = False) -> Fault:
     return flip
 
 
-def resized(words: int) -> Fault:
+def resized(words: int) -> Corruption:
     """A sound packet, with a MAD of the wrong size."""
 
     def resize(packet: Packet) -> bytes:
@@ -49,14 +49,14 @@ def with_grh(packet: Packet) -> bytes:
 
 BAD_VCRC = [flipped(-1), flipped(-2), flipped(200)]
 BAD_ICRC = [flipped(at, new_vcrc=True) for at in (-3, -6, 200, -7)]
-BAD_LENGTH: list[Fault] = [
+BAD_LENGTH: list[Corruption] = [
     *(edited(pkt_len=pkt_len) for pkt_len in (0x47, 0x49, 0x448)),
     lambda packet: packet[:128],
     lambda packet: packet[:8],
     lambda packet: packet + packet,
 ]
 # These fill no more beats than a good packet, unless the bus is narrow or has byte enables.
-SECOND_VCRC: list[Fault] = [
+SECOND_VCRC: list[Corruption] = [
     lambda packet: packet + packet.vcrc,
     lambda packet: packet + vcrc(packet),
 ]
@@ -81,11 +81,11 @@ NO_REQUEST = [
 ]
 
 
-def route(hops: int, chance: random.Random) -> dict[str, Any]:
+def route(hops: int, rng: random.Random) -> dict[str, Any]:
     """The fields of a directed route as it arrives at its last hop."""
 
     def path(length: int) -> Iterator[int]:
-        return (chance.randint(1, 254) if hop else 0 for hop in range(length))
+        return (rng.randint(1, 254) if hop else 0 for hop in range(length))
 
     paths = {"initial_path": bytes(path(hops + 1)), "return_path": bytes(path(hops))}
     return {"hop_pointer": hops, "hop_count": hops, **paths}

@@ -1,0 +1,1 @@
+"""The conformance suite behind `ibgold verify`. It runs on any back end."""
