@@ -164,7 +164,7 @@ class Endpoint:
         if not self._for_user:
             return None
         packet = self._for_user.popleft()
-        self._credits.lanes[packet[0] >> 4].free += blocks(len(packet))
+        self._credits.lanes[packet.vl].free += blocks(len(packet))
         return packet[:-TRAILER_SIZE]
 
     def _take_link_packet(self, packet: LinkPacket) -> Drop | None:

@@ -5,7 +5,7 @@ from ibgold.endpoint.port import Port
 from ibgold.mad.attributes import PortState
 from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, icrc, lpcrc, vcrc
 from ibgold.wire.data_packet import MIN_PKT_LEN, DataPacket, max_pkt_len, wire_size
-from ibgold.wire.headers import LNH, LRH, MANAGEMENT_VL, MULTICAST_LIDS, PERMISSIVE_LID
+from ibgold.wire.headers import LNH, LRH, MANAGEMENT_VL, MULTICAST_LIDS, PERMISSIVE_LID, port_lids
 from ibgold.wire.link_packet import LinkPacket, Op
 
 
@@ -30,8 +30,7 @@ def check_frame(packet: DataPacket, mtu: int = 4096) -> Drop | None:
 def check_address(lrh: LRH, port: Port) -> Drop | None:
     """Whether a sound packet is for this port, on a VL that is open."""
     management, multicast = lrh.vl == MANAGEMENT_VL, lrh.dlid in MULTICAST_LIDS
-    lid, lmc = port.settings.lid, port.settings.lmc
-    ours = lid != 0 and lrh.dlid != 0 and lrh.dlid >> lmc == lid >> lmc
+    ours = lrh.dlid in port_lids(port.settings.lid, port.settings.lmc)
     if not (ours or multicast or (management and lrh.dlid == PERMISSIVE_LID)):
         return Drop.DLID
     if not management:

@@ -1,7 +1,7 @@
 """The link state machine: Down, Init, Armed, Active and ActDefer."""
 
 from ibgold.endpoint.counters import Counters
-from ibgold.mad.attributes import PhysicalState, PortState
+from ibgold.mad.attributes import PhysicalState, PortInfo, PortState, takes_link_down
 from ibgold.wire.link_packet import Op
 
 DEFER_TIME = 10_000_000  # ns
@@ -60,19 +60,21 @@ class LinkState:
         if op == Op.INIT and self.state == PortState.ACTIVE and self._flow_control:
             self._enter(PortState.INIT)  # the peer has restarted
 
-    def set(self, state: int, physical: int) -> bool:
-        """Act on the two fields of a Set(PortInfo), and say whether both were allowed."""
+    def set(self, wanted: PortInfo) -> bool:
+        """Act on the two states in a Set(PortInfo), and say whether both were allowed."""
+        state, physical = wanted.port_state, wanted.port_physical_state
         may_go_down = state in (PortState.NO_CHANGE, PortState.DOWN)
         steps_up = (state == PortState.ARMED and self.state == PortState.INIT) or (
             state == PortState.ACTIVE and self.active_enable
         )
-        retrains = may_go_down and PhysicalState.SLEEP <= physical <= PhysicalState.DISABLED
-        if retrains or state == PortState.DOWN:
-            self.asked_down = physical * retrains
+        goes_down = takes_link_down(wanted)
+        retrains = goes_down and PhysicalState.SLEEP <= physical <= PhysicalState.DISABLED
+        if goes_down:
+            self.asked_down = physical if retrains else PhysicalState.NO_CHANGE
         if retrains and physical == PhysicalState.DISABLED:
             self._disabled = True
             self._enter(PortState.DOWN)
-        elif retrains or state == PortState.DOWN:
+        elif goes_down:
             # With no training to wait for, the port is back before the reply is built. That
             # matters: OpenSM never arms a port that it saw Down.
             self._enter(PortState.INIT)

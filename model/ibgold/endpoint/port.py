@@ -94,7 +94,7 @@ class Port:
         """Apply each valid field and say whether all were. Read-only fields are ignored."""
         self.settings, fields_valid = apply_fields(self.settings, wanted)
         self.violations |= {name: 0 for name in self.violations if getattr(wanted, name) == 0}
-        return self.link.set(wanted.port_state, wanted.port_physical_state) and fields_valid
+        return self.link.set(wanted) and fields_valid
 
 
 def apply_fields(info: PortInfo, wanted: PortInfo) -> tuple[PortInfo, bool]:

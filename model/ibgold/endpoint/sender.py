@@ -30,7 +30,7 @@ class Sender:
         return Packet.seal(bytes([vl << 4 | lrh.lver]) + body[1:])
 
     def queue(self, packet: Packet) -> None:
-        self.queues[packet[0] >> 4].append(packet)
+        self.queues[packet.vl].append(packet)
 
     def ready(self) -> dict[int, int]:
         """The blocks of the first packet of each VL that has the credit for it."""

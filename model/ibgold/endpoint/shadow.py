@@ -11,7 +11,6 @@ from ibgold.endpoint.drops import Refusal
 from ibgold.endpoint.endpoint import Endpoint, Outcome
 from ibgold.mad.datagram import Method, PerfMAD
 from ibgold.mad.packet import Packet
-from ibgold.wire.headers import MANAGEMENT_VL
 from ibgold.wire.link_packet import CREDIT_MODULUS, FlowControl, LinkPacket, blocks
 
 
@@ -102,8 +101,8 @@ class Shadow(Endpoint):
         """What the model sends in the place of `sent`. Raises NotSentError."""
         if isinstance(sent, LinkPacket):
             return self._golden_update(FlowControl.unpack(sent.ljust(LinkPacket.SIZE)))
-        vl = sent[0] >> 4
-        if is_trap(sent):
+        vl = sent.vl
+        if sent.is_trap:
             if trap := self._traps.take(self._now):
                 return self._counted(trap)
             early = self._traps.due_at
@@ -112,7 +111,7 @@ class Shadow(Endpoint):
             )
         queue = self._sender.queues[vl] if vl < len(self._sender.queues) else None
         for place, (reply, _) in enumerate(self._replies):
-            if reply[0] >> 4 == vl and (not queue or _is_from_pma(sent)):
+            if reply.vl == vl and (not queue or _is_from_pma(sent)):
                 del self._replies[place]
                 return reply
         if queue:
@@ -129,7 +128,7 @@ class Shadow(Endpoint):
         if not self._sender.has_credit(vl, blocks(len(queue[place]))):
             raise NotSentError(f"VL{vl} lacks the credit for it")
         golden = (self.strict_order and self._sender.choose()) or self._sender.take(vl, place)
-        self._trails[golden[0] >> 4]["fctbs"] = _Trail(self._credits.lanes[golden[0] >> 4].fctbs)
+        self._trails[golden.vl]["fctbs"] = _Trail(self._credits.lanes[golden.vl].fctbs)
         return golden
 
     def _golden_update(self, sent: FlowControl) -> LinkPacket:
@@ -161,9 +160,7 @@ class Shadow(Endpoint):
 
 
 def is_trap(data: bytes) -> bool:
-    packet = data if isinstance(data, Packet) else Packet(data)
-    smp = packet.smp if data[0] >> 4 == MANAGEMENT_VL else None
-    return smp is not None and smp.method == Method.TRAP
+    return Packet.of(data).is_trap
 
 
 def _is_from_pma(packet: Packet) -> bool:

@@ -16,10 +16,10 @@ from ibgold.fabric.errors import log
 from ibgold.fabric.port import AdapterPort
 from ibgold.fabric.protocol import TIMED_OUT, Message
 from ibgold.host.host import TRIES
-from ibgold.mad.attributes import PhysicalState, PortInfo, PortState
+from ibgold.mad.attributes import PhysicalState, PortInfo, PortState, takes_link_down
 from ibgold.mad.datagram import RESPONSE_BIT, MadHeader, Method, MgmtClass, Status
 from ibgold.mad.packet import Packet
-from ibgold.mad.requests import subn_get
+from ibgold.mad.requests import port_info_set, subn_get
 from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.headers import PSN_MODULUS
 from ibgold.wire.link_packet import LinkPacket
@@ -158,7 +158,7 @@ class Adapter:
         """OpenSM is quick beside a simulator. On a real link, link packets would have crossed."""
         if self.now < self._quiet_at:
             return True
-        wanted = mads.port_info_set(request.packet)
+        wanted = port_info_set(request.packet)
         if wanted and wanted.port_state == PortState.ACTIVE and self.port.awaits_peer:
             self._peer_due = self._peer_due or self.now + LONGEST_UPDATE_GAP + self._timeout
             if self.now < self._peer_due:
@@ -171,7 +171,7 @@ class Adapter:
         method = mads.header(packet).method
         expects_reply = asks(method) and method != Method.TRAP_REPRESS
         if mads.is_local(packet, self.port):
-            wanted = mads.port_info_set(packet)
+            wanted = port_info_set(packet)
             self.needs_sweep |= bool(wanted and self._bounces(request, wanted))
             if not self._to_host(packet) and expects_reply:
                 self._give_up(request)
@@ -187,7 +187,7 @@ class Adapter:
         else:
             self._current = None
             self._give_up(request)
-            wanted = mads.port_info_set(request.packet)
+            wanted = port_info_set(request.packet)
             # Some ports send no reply once they are disabled.
             if request.sent and wanted and wanted.port_physical_state == PhysicalState.DISABLED:
                 self.port.lose_link(for_good=True)
@@ -253,8 +253,8 @@ class Adapter:
         self._current = None
         self._quiet_at = max(self._quiet_at, self.now + _SETTLE_CLOCKS * self._clock)
         self.deliveries.append((request.client, mads.unwrap(packet)))
-        wanted = mads.port_info_set(request.packet)
-        if wanted and mads.takes_link_down(wanted) and smp and smp.status == Status.OK:
+        wanted = port_info_set(request.packet)
+        if wanted and takes_link_down(wanted) and smp and smp.status == Status.OK:
             self._follow_link_down(request, wanted)
 
     def _follow_link_down(self, request: Request, wanted: PortInfo) -> None:
@@ -267,4 +267,4 @@ class Adapter:
             self._queue.appendleft(Request(_OWN, mads.unwrap(probe), probe, _TRAINING_TRIES))
 
     def _bounces(self, request: Request, wanted: PortInfo) -> bool:
-        return request.client != self._sm and mads.takes_link_down(wanted)
+        return request.client != self._sm and takes_link_down(wanted)

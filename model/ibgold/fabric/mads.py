@@ -2,13 +2,11 @@
 
 from ibgold.fabric.port import AdapterPort
 from ibgold.fabric.protocol import Message
-from ibgold.mad.attributes import PhysicalState, PortInfo, PortState
 from ibgold.mad.datagram import (
     BASE_VERSION,
     RESPONSE_BIT,
     DirectedSMP,
     MadHeader,
-    Method,
     MgmtClass,
 )
 from ibgold.mad.packet import GSI_Q_KEY, GSI_QP, SMI_QP, Packet
@@ -73,14 +71,3 @@ def why_discarded(reply: Packet, request: Packet) -> str | None:
     if isinstance(smp, DirectedSMP) and smp.hop_pointer > 1:
         return "its directed route does not end at the host"
     return None
-
-
-def port_info_set(packet: Packet) -> PortInfo | None:
-    smp = packet.smp
-    is_set = smp and (smp.method, smp.attribute_id) == (Method.SET, PortInfo.ID)
-    return packet.attribute(PortInfo) if is_set else None
-
-
-def takes_link_down(wanted: PortInfo) -> bool:
-    retrains = PhysicalState.SLEEP <= wanted.port_physical_state <= PhysicalState.DISABLED
-    return wanted.port_state == PortState.DOWN or (retrains and not wanted.port_state)

@@ -7,10 +7,16 @@ from ibgold.endpoint.drops import Drop
 from ibgold.endpoint.endpoint import Endpoint
 from ibgold.endpoint.keys import FULL_MEMBER
 from ibgold.endpoint.smi import asks
-from ibgold.mad.attributes import P_KEYS_PER_BLOCK, NodeInfo, PhysicalState, PKeyTable, PortState
+from ibgold.mad.attributes import (
+    P_KEYS_PER_BLOCK,
+    NodeInfo,
+    PKeyTable,
+    PortInfo,
+    PortState,
+)
 from ibgold.mad.datagram import SMP
 from ibgold.mad.packet import SMI_QP, Packet
-from ibgold.wire.headers import DEFAULT_P_KEY, LRH, MANAGEMENT_VL
+from ibgold.wire.headers import DEFAULT_P_KEY, LRH, MANAGEMENT_VL, port_lids
 from ibgold.wire.link_packet import blocks
 
 _GUID = 0x02FF_FFFF_FFFF_FF00  # locally administered, so no real port has it
@@ -62,8 +68,7 @@ class AdapterPort(Endpoint):
         return self._link.state == PortState.ARMED and not self._link.active_enable
 
     def owns(self, lid: int) -> bool:
-        lmc = self._port.settings.lmc
-        return lid != 0 and self.lid != 0 and lid >> lmc == self.lid >> lmc
+        return lid in port_lids(self.lid, self._port.settings.lmc)
 
     def set_is_sm(self, is_sm: bool) -> None:
         mask = self._port.settings.capability_mask & ~_IS_SM | _IS_SM * is_sm
@@ -71,7 +76,7 @@ class AdapterPort(Endpoint):
 
     def lose_link(self, *, for_good: bool) -> None:
         """The other end has taken the link down."""
-        self._link.set(PortState.DOWN, PhysicalState.NO_CHANGE)
+        self._link.set(PortInfo(port_state=PortState.DOWN))
         self._follow_port()
         if for_good:
             self.set_link(False)

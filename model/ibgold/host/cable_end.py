@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Callable, Collection, Sequence
 
 from ibgold.endpoint.phy import Phy
-from ibgold.mad.attributes import PhysicalState, PortInfo, PortState
-from ibgold.mad.datagram import Method
+from ibgold.mad.attributes import PhysicalState, takes_link_down
 from ibgold.mad.packet import Packet
+from ibgold.mad.requests import port_info_set
 from ibgold.wire.link_packet import LinkPacket
 from ibgold.wire.symbols import BAD, MOST_SKEW, QUIET, SKIP_SIZES, SYMBOL_TIME, framed
 
@@ -62,10 +62,12 @@ class CableEnd:
 
     def send(self, data: bytes, sent: Callable[[], object] = bool, *, bad: bool = False) -> None:
         """Queue a packet. `sent` is called as it starts to go."""
-        wanted = _link_setting(data)
-        self.has_disabled |= wanted == PhysicalState.DISABLED
+        wanted = None if isinstance(data, LinkPacket) else port_info_set(Packet.of(data))
+        goes_down = wanted is not None and takes_link_down(wanted)
+        if wanted and goes_down and wanted.port_physical_state == PhysicalState.DISABLED:
+            self.has_disabled = True
         symbols = framed(data, link_packet=isinstance(data, LinkPacket), bad=bad)
-        self._queue.append((symbols, sent, wanted is not None))
+        self._queue.append((symbols, sent, goes_down))
 
     def send_symbols(self, symbols: str, sent: Callable[[], object] = bool) -> None:
         """Queue any symbols in a packet's place, such as one with a bad or missing delimiter."""
@@ -111,21 +113,11 @@ class CableEnd:
     def _next_frame(self) -> str | None:
         if not self._queue or self.phy.now < self._held_until:
             return None
-        symbols, sent, takes_link_down = self._queue.popleft()
-        if takes_link_down:  # what went now might be lost, by no fault of the device's
+        symbols, sent, goes_down = self._queue.popleft()
+        if goes_down:  # what went now might be lost, by no fault of the device's
             self._held_until = self.phy.now + _REPLY_TIME
         sent()
         gap = self._pick(_GAPS) if self._chance() < self.gap_chance else 0
         width = self.phy.training.width
         self._busy_until = self.phy.next_at + (gap + len(symbols) // width + 1) * SYMBOL_TIME
         return "\0" * gap * width + symbols
-
-
-def _link_setting(data: bytes) -> int | None:
-    """PortPhysicalState, if this is a Set(PortInfo) that asks for the link to go down."""
-    smp = None if isinstance(data, LinkPacket) else Packet(data).smp
-    if not smp or (smp.method, smp.attribute_id) != (Method.SET, PortInfo.ID):
-        return None
-    wanted = PortInfo.unpack(smp.data)
-    state, physical = wanted.port_state, wanted.port_physical_state
-    return physical if state == PortState.DOWN or (physical and not state) else None

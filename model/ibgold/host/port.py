@@ -2,7 +2,7 @@
 
 from ibgold.config.device import Device
 from ibgold.endpoint.endpoint import Endpoint, Outcome
-from ibgold.mad.attributes import PortState, SLtoVLMappingTable
+from ibgold.mad.attributes import PortInfo, PortState, SLtoVLMappingTable
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import SM_LID
 from ibgold.wire.data_packet import TRAILER_SIZE
@@ -71,11 +71,11 @@ class HostPort(Endpoint):
         outcome = super().receive(data, bad=bad)
         if isinstance(data, LinkPacket) and data.fields and not outcome.drop:
             if data.fields.op == Op.INIT:
-                self._link.set(PortState.DOWN, 0)
+                self._link.set(PortInfo(port_state=PortState.DOWN))
             elif self._link.state == PortState.INIT:
-                self._link.set(PortState.ARMED, 0)
+                self._link.set(PortInfo(port_state=PortState.ARMED))
                 self._follow_port()
                 super().receive(data)  # now that it counts
-                self._link.set(PortState.ACTIVE, 0)
+                self._link.set(PortInfo(port_state=PortState.ACTIVE))
             self._follow_port()
         return outcome

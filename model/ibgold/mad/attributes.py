@@ -164,6 +164,15 @@ class PortInfo(Attribute, size=64):
     link_speed_ext_enabled: int = uint("LinkSpeedExtEnabled", 507, 5)
 
 
+def takes_link_down(wanted: PortInfo) -> bool:
+    """Whether a Set of `wanted` takes the link down.
+
+    PortState Down does. So does Sleep, Polling or Disabled, if PortState asks for no change.
+    """
+    retrains = PhysicalState.SLEEP <= wanted.port_physical_state <= PhysicalState.DISABLED
+    return wanted.port_state == PortState.DOWN or (retrains and not wanted.port_state)
+
+
 class PKeyTable(Attribute, size=64, title="P_KeyTable"):
     """One block of the table; the low 16 bits of the modifier say which."""
 

@@ -25,7 +25,7 @@ from ibgold.mad.datagram import (
 from ibgold.mad.notice import Notice, notice_form
 from ibgold.wire.data_packet import TRAILER_SIZE, DataPacket
 from ibgold.wire.dissect import Placed
-from ibgold.wire.headers import BTH, DETH, LRH, UD_SEND_ONLY
+from ibgold.wire.headers import BTH, DETH, LRH, MANAGEMENT_VL, UD_SEND_ONLY
 from ibgold.wire.layers import Layer, place_layers
 from ibgold.wire.opcodes import RC_SEND_FIRST, RC_SEND_ONLY
 
@@ -66,6 +66,12 @@ class Packet(DataPacket):
     def smp(self) -> SMP | None:
         """The MAD, if it is of a subnet management class."""
         return self.mad if isinstance(self.mad, SMP) else None
+
+    @property
+    def is_trap(self) -> bool:
+        """Whether this is an SMP on VL15 whose method is Trap."""
+        smp = self.smp
+        return smp is not None and smp.method == Method.TRAP and self.vl == MANAGEMENT_VL
 
     @cached_property
     def srp(self) -> "Command | None":

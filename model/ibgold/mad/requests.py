@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ibgold.mad.attributes import Attribute
+from ibgold.mad.attributes import Attribute, PortInfo
 from ibgold.mad.datagram import SMP, DirectedSMP, Method, PerfMAD
 from ibgold.mad.packet import GSI_Q_KEY, GSI_QP, SMI_QP, Packet
 from ibgold.wire.headers import BTH, DETH, LRH, MANAGEMENT_VL, PERMISSIVE_LID
@@ -41,17 +41,24 @@ def trap_repress(trap: Packet, **fields: Any) -> Packet:
     return trap.edit(**{"dlid": lrh.slid, "slid": lrh.dlid, "method": Method.TRAP_REPRESS} | fields)
 
 
-def perf_get(attribute: type[Attribute], *, to_lid: int, **fields: Any) -> Packet:
-    """A Get for the PMA, about port 1, on VL0. `fields` go to `Packet.edit`."""
-    selects = {"port_select": 1} if "port_select" in attribute.FIELDS else {}
+def port_info_set(packet: Packet) -> PortInfo | None:
+    """What the packet asks for, if it is a Set(PortInfo)."""
+    smp = packet.smp
+    is_set = smp and (smp.method, smp.attribute_id) == (Method.SET, PortInfo.ID)
+    return packet.attribute(PortInfo) if is_set else None
+
+
+def perf_get(attribute: type[Attribute], *, to_lid: int, port: int = 1, **fields: Any) -> Packet:
+    """A Get for the PMA, on VL0. `port` is its PortSelect, and `fields` go to `Packet.edit`."""
+    selects = {"port_select": port} if "port_select" in attribute.FIELDS else {}
     mad = PerfMAD(attribute_id=attribute.ID, data=attribute(**selects).pack())
     return mad_packet(mad.pack(), dlid=to_lid, slid=SM_LID).edit(**fields)
 
 
-def perf_clear(attribute: type[Attribute], *, to_lid: int, **fields: Any) -> Packet:
+def perf_clear(attribute: type[Attribute], *, to_lid: int, port: int = 1, **fields: Any) -> Packet:
     """A Set that zeroes counters: all of them, unless `counter_select` is given."""
     fields = {"method": Method.SET, "counter_select": 0xFFFF} | fields
-    return perf_get(attribute, to_lid=to_lid, **fields)
+    return perf_get(attribute, to_lid=to_lid, port=port, **fields)
 
 
 def gsi_packet(mad: PerfMAD, lrh: LRH, bth: BTH) -> Packet:

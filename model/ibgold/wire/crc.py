@@ -70,3 +70,9 @@ def vcrc(data: bytes) -> bytes:
 def lpcrc(data: bytes) -> bytes:
     """The Link Packet CRC of a link packet's first four bytes."""
     return vcrc(data)
+
+
+def is_second_vcrc(packet: bytes, spare: bytes) -> bool:
+    """Whether the bytes after a packet start with its VCRC again, or with the VCRC of all of it."""
+    first = packet[-VCRC_SIZE:]
+    return spare[:VCRC_SIZE] in (first, vcrc(packet)) and any(first)

@@ -97,6 +97,11 @@ class DataPacket(bytes):
         covered = bytes(body) + crc.icrc(body)
         return cls(covered + crc.vcrc(covered))
 
+    @property
+    def vl(self) -> int:
+        """LRH.VL, which even a fragment has. Raises IndexError if the packet is empty."""
+        return self[0] >> 4
+
     @cached_property
     def lrh(self) -> LRH | None:
         return self._view(LRH, 0)

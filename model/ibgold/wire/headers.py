@@ -30,6 +30,12 @@ _LNH_NAMES = {0: "raw", 1: "raw IPv6", 2: "BTH follows", 3: "GRH follows"}
 show_lid = named({PERMISSIVE_LID: "permissive"}, "0x{:04X}")
 
 
+def port_lids(base_lid: int, lmc: int) -> range:
+    """The LIDs to which a port with this LID and LMC answers. LID 0 is never one of them."""
+    first = base_lid >> lmc << lmc
+    return range(max(first, 1), first + (1 << lmc)) if base_lid else range(0)
+
+
 def show_gid(gid: int) -> str:
     return gid.to_bytes(16).hex(":", 2)
 
