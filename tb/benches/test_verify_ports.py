@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from cocotbext.ib import simulate
 from cocotbext.ib.sim.jobs import Job, verify
 from ibgold.config.file import load_config
 from ibgold.suite.plan import plan
@@ -66,3 +67,10 @@ def test_without_keep_the_length_is_not_checked_and_spare_bytes_warn(ibgold, sec
     assert "not checked: the exact length" in text
     assert [each["result"] for each in report()["tests"]] == ["pass", "not-run"]
     assert ibgold("verify", "--test", A_FEW[0], "--strict")[0] == second_vcrc
+
+
+@pytest.mark.parametrize("transactor", [True, False], ids=["transactor", "per-clock"])
+def test_a_seed_repeats_the_gaps_and_stalls(ibgold, transactor):
+    any_width(32)
+    bench = BENCHES / "library/seeded_throttle.py"
+    simulate("ibgold.toml", [bench], build_dir="build", transactor=transactor)

@@ -1,192 +1,44 @@
-"""A transceiver-side port as the link partner sees it: packets each way, once it has trained."""
+"""Carries symbols between `Lanes` and the signals of a transceiver-side port."""
 
-import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-from cocotbext.ib.drivers.stream import Sent, now
-from ibgold.check.finding import Finding, finding
-from ibgold.check.phy import training_rules as rules
-from ibgold.check.phy.monitor import SymbolFinding, SymbolMonitor
-from ibgold.config.dut import Dut
-from ibgold.endpoint.training import State, scaled
-from ibgold.host.cable_end import CableEnd
-from ibgold.mad.attributes import PhysicalState
-from ibgold.mad.packet import Packet
-from ibgold.signals.stream import Frame, StreamError
-from ibgold.signals.symbols import SymbolPort
-from ibgold.wire.link_packet import LinkPacket
-from ibgold.wire.symbols import QUIET, SYMBOL_TIME
+from cocotbext.ib.drivers.stream import now
+from ibgold.dut import lanes as model
+from ibgold.dut.lanes import CHUNK, LaneSink, LaneSource
+from ibgold.wire.symbols import QUIET
 
-CHUNK = 64  # the symbols of each lane that cross at once
-_CHUNK_TIME = CHUNK * SYMBOL_TIME
+__all__ = ["ChunkLanes", "LaneSink", "LaneSource", "Lanes", "clock_by_clock"]
 
 
-class Lanes:
-    """The host's end of the lanes, and a watch on the device's. `cable` is new after each reset.
+class Lanes(model.Lanes):
+    """In the simulator's time."""
 
-    The host's symbols are made a chunk ahead, and the device's are read a chunk late.
-    """
-
-    def __init__(
-        self,
-        ports: Dut,
-        rx: SymbolPort,
-        tx: SymbolPort,
-        *,
-        on_frame: Callable[[Frame], None],
-        on_finding: Callable[[Finding], None],
-        on_error: Callable[[StreamError], None],
-    ) -> None:
-        self.rx, self.tx, self._ports = rx, tx, ports
-        self._on_frame, self._on_finding, self._on_error = on_frame, on_finding, on_error
-        self.skew = 0 if ports.link_starts_up else ports.lane_skew
-        self.seed = random.getrandbits(32)  # of each lane's skew, the gaps and the skip sets
-        self.on_lost: Callable[[], None] = lambda: None  # a fault of the cable outlasted recovery
-        self.has_trained = False  # ever
-        self.waited = 0  # counts up for as long as it is right to wait for training
-        scale = ports.time_scale.training
-        # Sleeping, then each step of training with time to spare
-        self.patience = scaled(400, scale) + 2 * scaled(150, scale) + 4 * scaled(2, scale)
-        self.restart()
-
-    @property
-    def is_up(self) -> bool:
-        return self.cable.phy.training.is_up
-
-    @property
-    def is_training(self) -> bool:
-        """The link is down, and there is still hope for it."""
-        return 0 < self._down_for <= self.patience
-
-    def restart(self) -> None:
-        self.cable = CableEnd(
-            self.rx.lanes,
-            random.Random(self.seed).random,
-            scale=self._ports.time_scale.training,
-            skew=self.skew,
-            starts_up=self._ports.link_starts_up,
-        )
-        self.expects_link = True  # else it may stay down for as long as it likes
-        self.falls = 0  # from LinkUp
-        self._watch = SymbolMonitor(self.tx.lanes, from_reset=True)
-        self._down_for, self._was_up = int(not self.is_up), False
-        self._has_cause, self._furthest = False, State.POLLING_ACTIVE
-        self.rx.restart()
-        self.tx.restart()
-
-    def exchange(self, heard: Sequence[str] | None) -> list[str]:
-        """Take a chunk from the device, or None if it held an X, and give the next for it."""
-        is_settled = self.cable.phy.now >= self._ports.reset.settle * self.tx.symbols * SYMBOL_TIME
-        if not heard and is_settled:
-            signals = " or ".join(self.tx.names.values())
-            self._on_error(StreamError(f"by {now()} ns, {signals} was X or Z"))
-        heard = heard or [QUIET * CHUNK] * self.tx.lanes
-        self.cable.phy.receive(heard)
-        for seen in self._watch.feed(heard, now() - _CHUNK_TIME, SYMBOL_TIME):
-            if isinstance(seen, SymbolFinding):
-                self._on_finding(seen.finding)
-            elif seen.bad:
-                self._on_finding(finding(rules.BAD_END, "A packet ends in EBP."))
-            elif not seen.cut_off:
-                kind = LinkPacket if seen.link_packet else Packet
-                self._on_frame(Frame(kind(seen.data), now()))
-        going = self.cable.transmit(CHUNK)
-        self._follow_link()
-        return going
-
-    def _follow_link(self) -> None:
-        self.falls += self._was_up and not self.is_up
-        self._was_up = self.is_up
-        self.has_trained |= self.is_up
-        cable = self.cable
-        self._has_cause = cable.is_faulty or (self._has_cause and not self.is_up)
-        if self._has_cause and cable.phy.training.physical_state <= PhysicalState.TRAINING:
-            self.on_lost()
-        if self.is_up or not self.expects_link or cable.is_faulty or cable.has_disabled:
-            self._down_for, self._furthest = 0, State.POLLING_ACTIVE
-            return
-        if (state := cable.phy.training.state) <= State.CONFIG_IDLE:
-            self._furthest = max(self._furthest, state)
-        had_hope, self._down_for = self._down_for <= self.patience, self._down_for + _CHUNK_TIME
-        self.waited += self.is_training
-        if had_hope and not self.is_training:
-            message = (
-                f"The link was not up after {self.patience // 1000} us. "
-                f"The host got as far as {self._furthest.label}. "
-                f"From the device: {self._watch.progress}."
-            )
-            self._on_finding(finding(rules.NO_LINK, message))
-
-
-class LaneSource:
-    """As PacketSource, but `sent` is called as a packet starts, so the next can follow at once."""
-
-    def __init__(self, lanes: Lanes) -> None:
-        self._lanes, self.shape = lanes, lanes.rx
-
-    @property
-    def idle(self) -> bool:
-        return self._lanes.cable.is_idle
-
-    @property
-    def data_beats(self) -> int:
-        return self._lanes.waited
-
-    def hinder(self, chance: float) -> None:
-        """Lanes cannot pause inside a packet, so the gap comes before it."""
-        self._lanes.cable.gap_chance = min(2 * chance, 1)
-
-    def put(self, frame: Frame | bytes, sent: Sent = None) -> None:
-        whole = frame if isinstance(frame, Frame) else Frame(frame)
-
-        def started() -> None:
-            if sent:
-                sent(Frame(whole.data, now(), whole.bad))
-
-        self._lanes.cable.send(whole.data, started, bad=whole.bad)
-
-    def abort(self) -> None:
-        self._lanes.restart()
-
-
-class LaneSink:
-    """As PacketSink. Lanes cannot stall, and a packet with no end is for the watch to find."""
-
-    idle, has_stalled = True, False
-
-    def __init__(self, lanes: Lanes) -> None:
-        self.shape = lanes.tx
-
-    def hinder(self, chance: float) -> None:
-        pass
-
-    def release(self) -> None:
-        pass
-
-    def forget(self) -> None:
-        pass
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, now=now, **options)
 
 
 class ChunkLanes:
     """Carries the chunks through an instance of ibgold_lanes."""
 
-    def __init__(self, instance: Any, lanes: Lanes, in_reset: Callable[[], bool]) -> None:
+    def __init__(self, instance: Any, lanes: model.Lanes, in_reset: Callable[[], bool]) -> None:
         self._to_device, self._from_device = instance.to_device, instance.from_device
         self._lanes, self._in_reset = lanes, in_reset
 
     def chunk_done(self, count: int) -> None:
         if self._in_reset():
             return
-        lanes, bits, heard = self._lanes, str(self._from_device.value), None
+        lanes, bits, received = self._lanes, str(self._from_device.value), None
         if not bits.strip("01"):
             cells = int(bits, 2).to_bytes(len(bits) // 8, "little").decode("utf-16-le")
-            heard = lanes.tx.lanes_of(cells)
-        cells = lanes.rx.cells_of(lanes.exchange(heard))
+            received = lanes.tx.lanes_of(cells)
+        cells = lanes.rx.cells_of(lanes.exchange(received))
         self._to_device.value = int.from_bytes(cells.encode("utf-16-le"), "little")
 
 
-async def clock_by_clock(dut: Any, clock: Any, lanes: Lanes, in_reset: Callable[[], bool]) -> None:
+async def clock_by_clock(
+    dut: Any, clock: Any, lanes: model.Lanes, in_reset: Callable[[], bool]
+) -> None:
     """Carries the chunks with no transactor."""
     rx, tx = lanes.rx, lanes.tx
     inputs = {role: getattr(dut, name) for role, name in rx.names.items()}
@@ -200,20 +52,20 @@ async def clock_by_clock(dut: Any, clock: Any, lanes: Lanes, in_reset: Callable[
             return None
         return tx.split(**{role: int(each, 2) for role, each in bits.items()})
 
-    silence = going = [QUIET * CHUNK] * rx.lanes
+    silence = to_send = [QUIET * CHUNK] * rx.lanes
     while True:
         clocks = []
         for at in range(0, CHUNK, rx.symbols):
-            for role, value in rx.join([lane[at : at + rx.symbols] for lane in going]).items():
+            for role, value in rx.join([lane[at : at + rx.symbols] for lane in to_send]).items():
                 inputs[role].value = value
             await clock.rising_edge
             if in_reset():
-                going = silence
+                to_send = silence
                 break
             clocks.append(sample())
         else:
-            heard = ["".join(lane) for lane in zip(*filter(None, clocks), strict=True)]
-            going = lanes.exchange(heard if all(clocks) else None)
+            received = ["".join(lane) for lane in zip(*filter(None, clocks), strict=True)]
+            to_send = lanes.exchange(received if all(clocks) else None)
 
 
 def _unless_quiet(bits: str, quiet: str) -> str:

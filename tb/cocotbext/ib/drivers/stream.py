@@ -11,6 +11,7 @@ from cocotb_bus.drivers import BusDriver
 from cocotb_bus.monitors import BusMonitor
 
 from ibgold.config.dut import Stream
+from ibgold.dut.throttle import Throttled
 from ibgold.signals.stream import BeatAssembler, Frame, StreamError, StreamFormat, signals_of
 
 Sent = Callable[[Frame], None] | None
@@ -57,11 +58,13 @@ def _shape(dut: Any, stream: Stream | str) -> StreamFormat:
     return StreamFormat.of(names, widths, "lsb" if isinstance(stream, str) else stream.first_byte)
 
 
-def _by_chance(chance: float) -> Iterator[bool]:
-    return iter(lambda: random.random() < chance, None) if chance else itertools.repeat(False)
+def _at_random(rng: random.Random, probability: float) -> Iterator[bool]:
+    if not probability:
+        return itertools.repeat(False)
+    return iter(lambda: rng.random() < probability, None)
 
 
-class PacketSource(BusDriver):
+class PacketSource(BusDriver, Throttled):
     """Sends packets back to back, and idles for a clock whenever `pauses` yields true."""
 
     _thread: cocotb.task.Task[None]
@@ -72,7 +75,7 @@ class PacketSource(BusDriver):
         super().__init__(dut, None, clock, case_insensitive=False)
         self.pauses: Iterator[bool] = itertools.repeat(False)
         self.data_beats = 0  # sent so far, not counting link packets
-        self._sending = False
+        self._sending, self._rng = False, random.Random(random.getrandbits(32))
         for role in self._signals.keys() - {"ready"}:
             getattr(self.bus, role).value = 0
 
@@ -80,9 +83,12 @@ class PacketSource(BusDriver):
     def idle(self) -> bool:
         return not (self._sending or self._sendQ)
 
-    def hinder(self, chance: float) -> None:
-        """Pause on each clock with this chance."""
-        self.pauses = _by_chance(chance)
+    def throttle(self, probability: float) -> None:
+        """Pause on each clock with this probability."""
+        self.pauses = _at_random(self._rng, probability)
+
+    def seed(self, n: int) -> None:
+        self._rng.seed(n)
 
     def put(self, frame: Frame | bytes, sent: Sent = None) -> None:
         """Queue a packet. `sent` is called as its last beat is taken."""
@@ -197,21 +203,24 @@ class PacketMonitor(BusMonitor):
             assembler.take(beat["data"], beat, now())
 
 
-class PacketSink(PacketMonitor):
+class PacketSink(PacketMonitor, Throttled):
     """A monitor that also drives ready, where the stream has one."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._stalling: cocotb.task.Task[None] | None = None
-        self.has_stalled = False
+        self.has_stalled, self._rng = False, random.Random(random.getrandbits(32))
         if "ready" in self._signals:
             self.bus.ready.value = 1
 
-    def hinder(self, chance: float) -> None:
-        """Hold ready low on each clock with this chance, if there is a ready."""
+    def throttle(self, probability: float) -> None:
+        """Hold ready low on each clock with this probability, if there is a ready."""
         self.release()
-        if chance and "ready" in self._signals:
-            self.stall(_by_chance(chance))
+        if probability and "ready" in self._signals:
+            self.stall(_at_random(self._rng, probability))
+
+    def seed(self, n: int) -> None:
+        self._rng.seed(n)
 
     def stall(self, stalls: Iterable[bool]) -> None:
         """Hold ready low on each clock for which `stalls` yields true."""

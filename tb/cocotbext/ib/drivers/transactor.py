@@ -1,14 +1,18 @@
 """Packets through transactor.sv, which wakes Python once a packet and not once a clock."""
 
+import itertools
+import random
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from cocotbext.ib.drivers.lanes import ChunkLanes
 from cocotbext.ib.drivers.stream import MISPLACED, UNSTABLE, Sent, checked, now
+from ibgold.dut.throttle import Throttled
 from ibgold.signals.stream import BeatAssembler, Frame, StreamError, StreamFormat
 
 _CHUNK_SIZE = 320  # holds an SMP, even with both CRCs doubled
+_seedings = itertools.count(1)
 
 
 def chunk_beats(shape: StreamFormat) -> int:
@@ -19,12 +23,30 @@ def size_width(shape: StreamFormat) -> int:
     return max(shape.size_width, 1)
 
 
-class ChunkSource:
+class _Instance(Throttled):
+    """The Python half of an instance of ibgold_source or ibgold_sink."""
+
+    def __init__(self, instance: Any) -> None:
+        self._instance = instance
+        instance.probability.value = 0  # the HDL outlives a test, so undo what the last one set
+        self.seed(random.getrandbits(32))
+
+    def throttle(self, probability: float) -> None:
+        self._instance.probability.value = round(256 * probability)
+
+    def seed(self, n: int) -> None:
+        # The HDL restarts when the value changes, so a count makes the same seed differ.
+        count = next(_seedings) % (1 << 32)
+        self._instance.seed.value = count << 32 | random.Random(n).getrandbits(32)
+
+
+class ChunkSource(_Instance):
     """As PacketSource, for an instance of ibgold_source."""
 
     def __init__(self, instance: Any, shape: StreamFormat) -> None:
+        super().__init__(instance)
         self.shape, self.data_beats = shape, 0
-        self._instance, self._slots = instance, (instance.chunk0, instance.chunk1)
+        self._slots = instance.chunk0, instance.chunk1
         # Each chunk's bits, and for a packet's last, the packet and whom to tell.
         self._chunks: deque[tuple[int, Frame | None, Sent]] = deque()
         self._loaded = self._number = 0
@@ -32,9 +54,6 @@ class ChunkSource:
     @property
     def idle(self) -> bool:
         return not self._chunks
-
-    def hinder(self, chance: float) -> None:
-        self._instance.chance.value = round(256 * chance)
 
     def put(self, frame: Frame | bytes, sent: Sent = None) -> None:
         frame, shape = checked(frame, self.shape), self.shape
@@ -73,7 +92,7 @@ class ChunkSource:
             sent(Frame(frame.data, now(), frame.bad))
 
 
-class ChunkSink:
+class ChunkSink(_Instance):
     """As PacketSink, for an instance of ibgold_sink."""
 
     def __init__(
@@ -86,7 +105,8 @@ class ChunkSink:
         on_error: Callable[[StreamError], None],
         trailer: int = 0,
     ) -> None:
-        self.shape, self._instance, self._chunk = shape, instance, instance.chunk
+        super().__init__(instance)
+        self.shape, self._chunk = shape, instance.chunk
         self.has_stalled = False
         self._in_reset, self._on_error = in_reset, on_error
         self._assembler = BeatAssembler(shape, callback, trailer=trailer)
@@ -95,12 +115,12 @@ class ChunkSink:
     def idle(self) -> bool:
         return str(self._instance.mid_packet.value) != "1"
 
-    def hinder(self, chance: float) -> None:
-        self._instance.chance.value = round(256 * chance)
-        self.has_stalled |= chance > 0
+    def throttle(self, probability: float) -> None:
+        super().throttle(probability)
+        self.has_stalled |= probability > 0
 
     def release(self) -> None:
-        self.hinder(0)
+        self.throttle(0)
 
     def forget(self) -> None:
         self._assembler.gathered.clear()

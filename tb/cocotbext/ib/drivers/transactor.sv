@@ -25,22 +25,25 @@ module ibgold_source #(
   localparam DATA_AT = 32 + 2 * SIZE_W;
   reg [DATA_AT+8*LANES*BEATS-1:0] chunk0 /*verilator public_flat_rw*/ = 0;
   reg [DATA_AT+8*LANES*BEATS-1:0] chunk1 /*verilator public_flat_rw*/ = 0;
-  reg [8:0] chance /*verilator public_flat_rw*/ = 0;  // of a pause, in 256
+  reg [8:0] probability /*verilator public_flat_rw*/ = 0;  // of a pause, in 256
+  reg [63:0] seed /*verilator public_flat_rw*/ = 0;  // any change loads prng from the low half
 
   reg [7:0] number = 0;
   reg [15:0] beat = 0;
-  reg [31:0] dice = 1;
+  reg [63:0] last_seed = 0;
+  reg [31:0] prng = 1;
   reg ends_chunk = 0, is_final;
   reg [DATA_AT-1:0] header;  // loaded, bad, link packet, last, first, number (8), beats (16)
 
   always @(posedge clk) begin
-    if (chance != 0) dice <= dice * 32'd1664525 + 32'd1013904223;
+    if (seed != last_seed) {last_seed, prng} = {seed, seed[31:0]};
+    else if (probability != 0) prng = prng * 32'd1664525 + 32'd1013904223;
     if (!valid || ready === 1'b1) begin
       if (valid && ends_chunk) chunks <= chunks + 1;
       header   = number[0] ? chunk1[DATA_AT-1:0] : chunk0[DATA_AT-1:0];
       is_final = beat + 16'd1 == header[15:0];
       valid <= 0;
-      if (header[28] && header[23:16] == number && {1'b0, dice[31:24]} >= chance) begin
+      if (header[28] && header[23:16] == number && {1'b0, prng[31:24]} >= probability) begin
         data <= number[0] ? chunk1[DATA_AT+8*LANES*beat+:8*LANES] : chunk0[DATA_AT+8*LANES*beat+:8*LANES];
         size <= is_final && header[25] ? header[32+:SIZE_W] : header[32+SIZE_W+:SIZE_W];
         {valid, first, link_packet} <= {1'b1, header[24] && beat == 0, header[26]};
@@ -79,18 +82,21 @@ module ibgold_sink #(
   // A chunk ends when it is full, and at any beat that is not a plain one in mid-packet. From the
   // top down: the beats, that beat's size and four flags, two faults, and the number of beats.
   reg [SIZE_W+22+8*LANES*BEATS-1:0] chunk /*verilator public_flat_rw*/ = 0;
-  reg [8:0] chance /*verilator public_flat_rw*/ = 0;  // of a stall, in 256
+  reg [8:0] probability /*verilator public_flat_rw*/ = 0;  // of a stall, in 256
+  reg [63:0] seed /*verilator public_flat_rw*/ = 0;  // any change loads prng from the low half
   reg mid_packet /*verilator public_flat_rw*/ = 0;
 
   reg [8*LANES*BEATS-1:0] gathered = 0;
   reg [8*LANES+SIZE_W+1:0] waiting_beat = 0;
   reg [15:0] beats = 0;
-  reg [31:0] dice = 2;
+  reg [63:0] last_seed = 0;
+  reg [31:0] prng = 2;
   reg waiting = 0, unstable, misplaced;
 
   always @(posedge clk) begin
-    if (chance != 0) dice <= dice * 32'd1664525 + 32'd1013904223;
-    ready <= !HAS_READY || {1'b0, dice[31:24]} >= chance;
+    if (seed != last_seed) {last_seed, prng} = {seed, seed[31:0]};
+    else if (probability != 0) prng = prng * 32'd1664525 + 32'd1013904223;
+    ready <= !HAS_READY || {1'b0, prng[31:24]} >= probability;
     if (resetting) begin
       {beats, waiting, mid_packet} <= 0;
     end else if (valid !== 1'b0 || waiting) begin

@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Mapping
 
-from cocotbext.ib.drivers.lanes import CHUNK
 from cocotbext.ib.drivers.transactor import chunk_beats, size_width
 from cocotbext.ib.rtl.top import Top
 from ibgold.config.dut import Dut
+from ibgold.dut.lanes import CHUNK
 from ibgold.errors import InputError
 from ibgold.signals.stream import FLAGS, StreamFormat, no_such_port, signals_of
 from ibgold.signals.symbols import SymbolPort, symbol_signals
