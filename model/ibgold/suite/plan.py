@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Sequence
 
 from ibgold.errors import InputError
+from ibgold.suite import stages as _stages  # noqa: F401
 from ibgold.suite.context import STAGES, TESTS
 
 JOB_VARIABLE = "IBGOLD_JOB"
