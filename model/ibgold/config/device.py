@@ -13,6 +13,7 @@ _RANGES = {
     "revision": range(1 << 32),
     "partition_cap": range(1, 1 << 16),
     "guid_cap": range(1, 1 << 8),
+    "num_ports": range(1, 255),
 }
 _CHOICES = {"data_vls": (1, 2, 4, 8), "mtu": (256, 512, 1024, 2048, 4096)}
 _MOST_CREDITS = 2048
@@ -26,7 +27,7 @@ class Device:
     """
 
     node_guid: int = 0x0200_0000_0000_0001
-    port_guid: int | None = None  # None: the same as node_guid
+    port_guid: int | None = None  # of port 1; None means the same as node_guid
     system_image_guid: int = 0
     vendor_id: int = 0x020000
     device_id: int = 0
@@ -37,6 +38,7 @@ class Device:
     data_vls: int = 2
     mtu: int = 4096  # in bytes
     rx_blocks: int = 255  # each VL's receive buffer, in credits of 64 bytes
+    num_ports: int = 1
 
     def __post_init__(self) -> None:
         for name, allowed in _RANGES.items():
@@ -45,6 +47,10 @@ class Device:
                 raise ValueError(
                     f"{name} must be from {allowed.start} to {allowed.stop - 1:#x}, not {value:#x}"
                 )
+        if self.guid_of_port(self.num_ports) >> 64:
+            raise ValueError(
+                f"port_guid leaves no GUID for port {self.num_ports}, as they count up"
+            )
         if (size := len(self.description.encode())) > _DESCRIPTION_SIZE:
             raise ValueError(f"description takes {size} bytes as UTF-8; {_DESCRIPTION_SIZE} fit")
         for name, choices in _CHOICES.items():
@@ -55,3 +61,7 @@ class Device:
                 f"rx_blocks must be from {least}, which the longest packet takes, "
                 f"to {_MOST_CREDITS}, not {self.rx_blocks}"
             )
+
+    def guid_of_port(self, number: int) -> int:
+        """The ports' GUIDs count up from that of port 1."""
+        return (self.port_guid or self.node_guid) + number - 1

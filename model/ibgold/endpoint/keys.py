@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ibgold.endpoint.port import Port
+from ibgold.endpoint.link.attributes import PortAttributes
 from ibgold.mad.datagram import SMP, Method
 
 FULL_MEMBER = 0x8000
@@ -18,7 +18,7 @@ def p_key_matches(p_key: int, table: Sequence[int]) -> bool:
 
 
 class MKey:
-    def __init__(self, port: Port, scale: int) -> None:
+    def __init__(self, port: PortAttributes, scale: int) -> None:
         self.lease_ends: int | None = None
         self._port, self._scale = port, scale
 

@@ -62,7 +62,7 @@ class Phy:
         return self._chosen * SYMBOL_TIME
 
     def receive(self, lanes: Sequence[str]) -> list[Framed]:
-        """Take each lane's next symbols, and give the packets among them, sound or spoilt."""
+        """Take each lane's next symbols, and give the packets among them, valid or corrupted."""
         training, packets = self.training, []
         if training.width == 1:
             lanes = [lanes[0], *[QUIET * len(lanes[0])] * (len(lanes) - 1)]
@@ -71,16 +71,17 @@ class Phy:
             self.symbol_errors += sum(lane.count(BAD) for lane in lanes[: training.width])
         for event in self._receiver.feed(lanes):
             if isinstance(event, Framed):
-                training.heard_idle(TS_SIZE)  # the peer is up, so it has been through idle
-                packets += [event] * (training.sends == IDLE)
+                training.received_idle(TS_SIZE)  # the peer is up, so it has been through idle
+                if training.sends == IDLE:
+                    packets.append(event)
             elif self._starts_up:
                 continue
             elif isinstance(event, TrainingSet):
                 # If another lane is at fault, lane 0 can still make a 1x link.
                 kind = event.kind or _KINDS_ON_LANE_0.get(event.lanes[0])
-                training.heard_set(kind, len(event.lanes) if event.kind else 1)
+                training.received_set(kind, len(event.lanes) if event.kind else 1)
             elif isinstance(event, Idle):
-                training.heard_idle(len(event.symbols) // self._receiver.width)
+                training.received_idle(len(event.symbols) // self._receiver.width)
             elif (isinstance(event, Stray) and self._is_major(event)) or (
                 isinstance(event, LaneFault) and training.width > 1
             ):

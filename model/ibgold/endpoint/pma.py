@@ -1,8 +1,8 @@
 """The Performance Management Agent, on QP1."""
 
-from ibgold.endpoint.counters import Counters
 from ibgold.endpoint.keys import FULL_MEMBER
-from ibgold.endpoint.port import PORT_NUMBER, RESP_TIME_VALUE, Port
+from ibgold.endpoint.link.attributes import RESP_TIME_VALUE
+from ibgold.endpoint.link.port import LinkPort
 from ibgold.endpoint.smi import asks
 from ibgold.mad.attributes import Attribute
 from ibgold.mad.counters import EXTENDED_COUNTERS, ClassPortInfo, PortCounters, PortCountersExtended
@@ -34,24 +34,26 @@ def pma_request(packet: Packet) -> PerfMAD | None:
 
 
 class Pma:
-    def __init__(self, port: Port, counters: Counters) -> None:
-        self._port, self._counters = port, counters
-        self._psn = 0
+    """As in Linux's qib driver, PortSelect must name the port that the request came in by."""
 
-    def reply_to(self, request: PerfMAD, lrh: LRH, bth: BTH, deth: DETH) -> Packet:
-        status, attribute = self._serve(request)
+    def __init__(self) -> None:
+        self._psns: dict[int, int] = {}  # each port has a QP1 of its own
+
+    def reply_to(self, port: LinkPort, request: PerfMAD, lrh: LRH, bth: BTH, deth: DETH) -> Packet:
+        status, attribute = self._serve(port, request)
         data = attribute.pack() if attribute else b""
-        # The reply bears this port's own key to the partition.
+        # The reply carries this port's own key to the partition.
         full = bth.p_key | FULL_MEMBER
-        p_key = full if full in self._port.p_keys else full ^ FULL_MEMBER
-        psn, self._psn = self._psn, (self._psn + 1) % PSN_MODULUS
+        p_key = full if full in port.p_keys else full ^ FULL_MEMBER
+        psn = self._psns.get(port.number, 0)
+        self._psns[port.number] = (psn + 1) % PSN_MODULUS
         return gsi_packet(
             request.replace(method=Method.GET_RESP, status=status, data=data),
             LRH(sl=lrh.sl, dlid=lrh.slid, slid=lrh.dlid),
             BTH(p_key=p_key, dest_qp=deth.src_qp, psn=psn),
         )
 
-    def _serve(self, request: PerfMAD) -> tuple[Status, Attribute | None]:
+    def _serve(self, port: LinkPort, request: PerfMAD) -> tuple[Status, Attribute | None]:
         if request.class_version != PERF_CLASS_VERSION:
             return Status.BAD_VERSION, None
         if request.method not in (Method.GET, Method.SET):
@@ -64,11 +66,11 @@ class Pma:
         if not kind:
             return Status.OK, _CLASS_PORT_INFO
         asked = kind.unpack(request.data)
-        if asked.port_select != PORT_NUMBER:
+        if asked.port_select != port.number:
             return Status.INVALID_FIELD, None
         if request.method == Method.SET:
-            self._counters.clear(kind, asked.counter_select)
-        counts = self._counters.read(kind)
+            port.counters.clear(kind, asked.counter_select)
+        counts = port.counters.read(kind)
         return Status.OK, counts.replace(
-            port_select=PORT_NUMBER, counter_select=asked.counter_select
+            port_select=port.number, counter_select=asked.counter_select
         )

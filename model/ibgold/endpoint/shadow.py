@@ -1,7 +1,7 @@
 """The model, following a device that runs beside it.
 
-A device takes time, so the order in which it serves its VLs is its own, and its link packets tell
-of a moment just past. Everything else must be what the model would have sent.
+A device takes time. So it may serve its VLs in any order, and its link packets may carry counts
+that are slightly old. Everything else must be what the model would have sent.
 """
 
 from collections import deque
@@ -9,6 +9,7 @@ from typing import Any
 
 from ibgold.endpoint.drops import Refusal
 from ibgold.endpoint.endpoint import Endpoint, Outcome
+from ibgold.endpoint.link.counters import Counters
 from ibgold.mad.datagram import Method, PerfMAD
 from ibgold.mad.packet import Packet
 from ibgold.wire.link_packet import CREDIT_MODULUS, FlowControl, LinkPacket, blocks
@@ -18,7 +19,7 @@ class NotSentError(Exception):
     """The model would have sent no such packet now. The message says why."""
 
 
-class _Trail:
+class _History:
     """The values that a field has had since the device last reported it."""
 
     def __init__(self, value: int) -> None:
@@ -53,12 +54,13 @@ class Shadow(Endpoint):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.agents_full = self.strict_order = False
+        self.strict_order = False
         self.refusals: list[Refusal] = []  # of the user's packets and the PMA's
+        self.link_port.sender.on_refusal = self.refusals.append
         self._replies: deque[tuple[Packet, bool]] = deque()  # each, and whether it is to a Set
-        self._trails = [
-            {"op": _Trail(-1), "fctbs": _Trail(0), "fccl": _Trail(lane.fccl)}
-            for lane in self._credits.lanes
+        self._histories = [
+            {"op": _History(-1), "fctbs": _History(0), "fccl": _History(credits.fccl)}
+            for credits in self.link_port.credits.vls
         ]
         self._note()
 
@@ -69,20 +71,35 @@ class Shadow(Endpoint):
 
     @property
     def operational_vls(self) -> int:
-        return self._port.settings.operational_vls
+        return self.link_port.settings.operational_vls
 
-    def owed(self, *, user: bool = True) -> list[str]:
+    @property
+    def agents_full(self) -> bool:
+        return self.node.agents_full
+
+    @agents_full.setter
+    def agents_full(self, is_full: bool) -> None:
+        self.node.agents_full = is_full
+
+    def expected(self, *, user: bool = True) -> list[str]:
         """What the device should send without further cause."""
         self._note()
-        owed = [str(reply) for reply, _ in self._replies]
-        if self._traps.is_new and (at := self._traps.due_at) is not None and at <= self._now:
-            owed.append("a trap")
-        ready = self._sender.ready() if self._link.carrying else {}
-        owed += [f"data on VL{vl}" for vl in ready if self._arbiter.would_choose({vl: 1})]
-        for vl, trails in enumerate(self._trails[: len(self._credits.operational)]):
-            if not (trails["op"].reported and trails["fccl"].reported):
-                owed.append(f"a link packet for VL{vl}")
-        return owed + [f"{packet} to the user" for packet in self._for_user if user]
+        port, traps = self.link_port, self.node.traps[self.link_port.number]
+        expected = [str(reply) for reply, _ in self._replies]
+        if traps.is_new and (at := traps.due_at) is not None and at <= port.now:
+            expected.append("a trap")
+        ready = port.sender.ready() if port.link.is_usable else {}
+        expected += [f"data on VL{vl}" for vl in ready if port.arbiter.would_choose({vl: 1})]
+        for vl, histories in enumerate(self._histories[: len(port.credits.operational)]):
+            if not (histories["op"].reported and histories["fccl"].reported):
+                expected.append(f"a link packet for VL{vl}")
+        return expected + [f"{packet} to the user" for packet in port.for_user if user]
+
+    owed = expected
+
+    @property
+    def _counters(self) -> Counters:
+        return self.link_port.counters
 
     def receive(self, data: bytes, *, bad: bool = False) -> Outcome:
         data = data if isinstance(data, LinkPacket | Packet) else Packet(data)
@@ -101,62 +118,56 @@ class Shadow(Endpoint):
         """What the model sends in the place of `sent`. Raises NotSentError."""
         if isinstance(sent, LinkPacket):
             return self._golden_update(FlowControl.unpack(sent.ljust(LinkPacket.SIZE)))
-        vl = sent.vl
+        vl, port, traps = sent.vl, self.link_port, self.node.traps[self.link_port.number]
         if sent.is_trap:
-            if trap := self._traps.take(self._now):
-                return self._counted(trap)
-            early = self._traps.due_at
+            if trap := traps.take(port.now):
+                return port.count_sent(trap)
+            early = traps.due_at
             raise NotSentError(
-                f"no trap is due for {early - self._now} ns" if early else "no trap is due"
+                f"no trap is due for {early - port.now} ns" if early else "no trap is due"
             )
-        queue = self._sender.queues[vl] if vl < len(self._sender.queues) else None
+        queue = port.sender.queues[vl] if vl < len(port.sender.queues) else None
         for place, (reply, _) in enumerate(self._replies):
             if reply.vl == vl and (not queue or _is_from_pma(sent)):
                 del self._replies[place]
                 return reply
         if queue:
-            return self._counted(self._golden_data(sent, vl))
+            return port.count_sent(self._golden_data(sent, vl))
         if self._replies:
             return self._replies.popleft()[0]  # on the wrong VL, as the difference will show
-        raise NotSentError("it has nothing to send" + f" on VL{vl}" * any(self._sender.queues))
+        where = f" on VL{vl}" if any(port.sender.queues) else ""
+        raise NotSentError(f"it has nothing to send{where}")
 
     def _golden_data(self, sent: Packet, vl: int) -> Packet:
-        queue = self._sender.queues[vl]
+        sender = self.link_port.sender
+        queue = sender.queues[vl]
         # The PMA's replies and the user's packets each keep their own order.
         alike = (at for at, each in enumerate(queue) if _is_from_pma(each) == _is_from_pma(sent))
         place = next(alike, 0)
-        if not self._sender.has_credit(vl, blocks(len(queue[place]))):
+        if not sender.has_credit(vl, blocks(len(queue[place]))):
             raise NotSentError(f"VL{vl} lacks the credit for it")
-        golden = (self.strict_order and self._sender.choose()) or self._sender.take(vl, place)
-        self._trails[golden.vl]["fctbs"] = _Trail(self._credits.lanes[golden.vl].fctbs)
+        golden = (self.strict_order and sender.choose()) or sender.take(vl, place)
+        self._histories[golden.vl]["fctbs"] = _History(self.link_port.credits.vls[golden.vl].fctbs)
         return golden
 
     def _golden_update(self, sent: FlowControl) -> LinkPacket:
-        if not self._credits.enabled or sent.vl >= len(self._trails):
+        if not self.link_port.credits.enabled or sent.vl >= len(self._histories):
             raise NotSentError(f"it keeps no credits for VL{sent.vl}")
         self._note()
         fields = self._counts(sent.vl)
-        for name, trail in self._trails[sent.vl].items():
-            if trail.passed_through(value := getattr(sent, name), counts_up=name == "fccl"):
+        for name, history in self._histories[sent.vl].items():
+            if history.passed_through(value := getattr(sent, name), counts_up=name == "fccl"):
                 fields[name] = value
         return LinkPacket.build(vl=sent.vl, **fields)
 
     def _counts(self, vl: int) -> dict[str, int]:
-        lane = self._credits.lanes[vl]
-        return {"op": self._credits.op, "fctbs": lane.fctbs, "fccl": lane.fccl}
+        credits = self.link_port.credits.vls[vl]
+        return {"op": self.link_port.credits.op, "fctbs": credits.fctbs, "fccl": credits.fccl}
 
     def _note(self) -> None:
-        for vl, trails in enumerate(self._trails):
+        for vl, histories in enumerate(self._histories):
             for name, value in self._counts(vl).items():
-                trails[name].note(value)
-
-    def _frame(self, body: bytes) -> Packet | Refusal:
-        if isinstance(framed := super()._frame(body), Refusal):
-            self.refusals.append(framed)
-        return framed
-
-    def _agent_is_full(self) -> bool:
-        return self.agents_full
+                histories[name].note(value)
 
 
 def is_trap(data: bytes) -> bool:

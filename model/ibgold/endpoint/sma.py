@@ -1,11 +1,10 @@
 """The Subnet Management Agent: the status and data for a request that its M_Key admits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from ibgold.config.device import Device
-from ibgold.endpoint.arbiter import Arbiter
 from ibgold.endpoint.keys import MKey
-from ibgold.endpoint.port import PORT_NUMBER, Port
+from ibgold.endpoint.link.port import LinkPort
 from ibgold.mad.attributes import (
     GUIDS_PER_BLOCK,
     P_KEYS_PER_BLOCK,
@@ -28,98 +27,113 @@ _EXTENDED_SPEEDS = 1 << 31  # in PortInfo's modifier: says what the SM knows, no
 
 
 class Sma:
-    def __init__(self, device: Device, port: Port, m_key: MKey, arbiter: Arbiter) -> None:
-        self._port, self._m_key = port, m_key
-        self._arbitration = {
-            VLArbitrationTable.LOW: arbiter.low,
-            VLArbitrationTable.HIGH: arbiter.high,
-        }
-        node_info = NodeInfo(
+    """Only PortInfo can name another port. Every other attribute is that of the request's port."""
+
+    def __init__(
+        self, device: Device, ports: Mapping[int, LinkPort], m_keys: Mapping[int, MKey]
+    ) -> None:
+        self._ports, self._m_keys = ports, m_keys
+        self.identity = NodeInfo(
             base_version=BASE_VERSION,
             class_version=SMP_CLASS_VERSION,
             node_type=NodeType.CHANNEL_ADAPTER,
-            num_ports=1,
+            num_ports=device.num_ports,
             system_image_guid=device.system_image_guid,
             node_guid=device.node_guid,
-            port_guid=port.guids[0],
             partition_cap=device.partition_cap,
             device_id=device.device_id,
             revision=device.revision,
-            local_port_num=PORT_NUMBER,
             vendor_id=device.vendor_id,
         )
         description = NodeDescription(node_string=device.description.encode())
-        self._handlers: dict[int, Callable[[SMP], Answer]] = {
-            NodeInfo.ID: lambda request: _read_only(request, node_info),
-            NodeDescription.ID: lambda request: _read_only(request, description),
+        self.handlers: dict[int, Callable[[LinkPort, SMP], Answer]] = {
+            NodeInfo.ID: lambda port, request: _read_only(request, self.node_info(port)),
+            NodeDescription.ID: lambda _, request: _read_only(request, description),
             PortInfo.ID: self._port_info,
-            PKeyTable.ID: self._p_key_table,
-            GUIDInfo.ID: self._guid_info,
-            SLtoVLMappingTable.ID: self._sl_to_vl,
-            LedInfo.ID: self._led_info,
+            PKeyTable.ID: _p_key_table,
+            GUIDInfo.ID: _guid_info,
+            SLtoVLMappingTable.ID: _sl_to_vl,
+            LedInfo.ID: _led_info,
         }
         if device.data_vls > 1:
-            self._handlers[VLArbitrationTable.ID] = self._vl_arbitration
+            self.handlers[VLArbitrationTable.ID] = _vl_arbitration
 
-    def serve(self, request: SMP) -> Answer:
+    def serve(self, port: LinkPort, request: SMP) -> Answer:
         """A Set is answered with the attribute as it then stands, even if a field was refused."""
         if request.class_version != SMP_CLASS_VERSION:
             return Status.BAD_VERSION, None
         if request.method not in (Method.GET, Method.SET):
             return Status.UNSUPPORTED_METHOD, None
-        if request.attribute_id not in self._handlers:
+        if request.attribute_id not in self.handlers:
             return Status.UNSUPPORTED_ATTRIBUTE, None
-        return self._handlers[request.attribute_id](request)
+        return self.handlers[request.attribute_id](port, request)
 
-    def _port_info(self, request: SMP) -> Answer:
-        if request.attribute_modifier & ~_EXTENDED_SPEEDS not in (0, PORT_NUMBER):
+    def node_info(self, port: LinkPort) -> NodeInfo:
+        return self.identity.replace(port_guid=port.guids[0], local_port_num=port.number)
+
+    def named_port(self, port: LinkPort, request: SMP) -> LinkPort | None:
+        """The port that a request from `port` is about, or None if the node has no such port."""
+        if request.attribute_id != PortInfo.ID:
+            return port
+        return self._ports.get(request.attribute_modifier & ~_EXTENDED_SPEEDS or port.number)
+
+    def _port_info(self, port: LinkPort, request: SMP) -> Answer:
+        if not (named := self.named_port(port, request)):
             return Status.INVALID_FIELD, None
-        if request.method == Method.GET:
-            info = self._port.info
-            return Status.OK, info.replace(m_key=0) if self._m_key.hides_from(request) else info
+        # As in Linux's qib driver, a Set of another port changes nothing and is answered as a Get.
+        if request.method == Method.GET or named is not port:
+            info = named.info.replace(local_port_num=port.number)
+            is_hidden = self._m_keys[named.number].hides_from(request)
+            return Status.OK, info.replace(m_key=0) if is_hidden else info
         wanted = PortInfo.unpack(request.data)
-        status = Status.OK if self._port.set(wanted) else Status.INVALID_FIELD
-        return status, self._port.info.replace(client_reregister=wanted.client_reregister)
+        status = Status.OK if port.set(wanted) else Status.INVALID_FIELD
+        return status, port.info.replace(client_reregister=wanted.client_reregister)
 
-    def _p_key_table(self, request: SMP) -> Answer:
-        first = (request.attribute_modifier & 0xFFFF) * P_KEYS_PER_BLOCK
-        block = slice(first, first + P_KEYS_PER_BLOCK)
-        held = len(self._port.p_keys[block])
-        if not held:
-            return Status.INVALID_FIELD, None
-        if request.method == Method.SET:
-            self._port.p_keys[block] = PKeyTable.unpack(request.data).p_keys[:held]
-        return Status.OK, PKeyTable(p_keys=tuple(self._port.p_keys[block]))
 
-    def _guid_info(self, request: SMP) -> Answer:
-        guids, first = self._port.guids, request.attribute_modifier * GUIDS_PER_BLOCK
-        block = range(first, min(first + GUIDS_PER_BLOCK, len(guids)))
-        if not block:
-            return Status.INVALID_FIELD, None
-        if request.method == Method.SET:
-            for index, guid in zip(block, GUIDInfo.unpack(request.data).guids, strict=False):
-                guids[index] = guid if index else guids[0]
-        return Status.OK, GUIDInfo(guids=tuple(guids[index] for index in block))
+def _p_key_table(port: LinkPort, request: SMP) -> Answer:
+    first = (request.attribute_modifier & 0xFFFF) * P_KEYS_PER_BLOCK
+    block = slice(first, first + P_KEYS_PER_BLOCK)
+    held = len(port.p_keys[block])
+    if not held:
+        return Status.INVALID_FIELD, None
+    if request.method == Method.SET:
+        port.p_keys[block] = PKeyTable.unpack(request.data).p_keys[:held]
+    return Status.OK, PKeyTable(p_keys=tuple(port.p_keys[block]))
 
-    def _sl_to_vl(self, request: SMP) -> Answer:
-        # Only a switch reads the modifier.
-        if request.method == Method.SET:
-            self._port.sl_to_vl = SLtoVLMappingTable.unpack(request.data)
-        return Status.OK, self._port.sl_to_vl
 
-    def _vl_arbitration(self, request: SMP) -> Answer:
-        if not (table := self._arbitration.get(request.attribute_modifier & ~0xFFFF)):
-            return Status.INVALID_FIELD, None
-        if request.method == Method.SET:
-            table.load(VLArbitrationTable.unpack(request.data).entries)
-        return Status.OK, VLArbitrationTable(entries=table.entries)
+def _guid_info(port: LinkPort, request: SMP) -> Answer:
+    guids, first = port.guids, request.attribute_modifier * GUIDS_PER_BLOCK
+    block = range(first, min(first + GUIDS_PER_BLOCK, len(guids)))
+    if not block:
+        return Status.INVALID_FIELD, None
+    if request.method == Method.SET:
+        for index, guid in zip(block, GUIDInfo.unpack(request.data).guids, strict=False):
+            guids[index] = guid if index else guids[0]
+    return Status.OK, GUIDInfo(guids=tuple(guids[index] for index in block))
 
-    def _led_info(self, request: SMP) -> Answer:
-        if request.attribute_modifier:
-            return Status.INVALID_FIELD, None
-        if request.method == Method.SET:
-            self._port.led = LedInfo.unpack(request.data)
-        return Status.OK, self._port.led
+
+def _sl_to_vl(port: LinkPort, request: SMP) -> Answer:
+    # Only a switch reads the modifier.
+    if request.method == Method.SET:
+        port.sl_to_vl = SLtoVLMappingTable.unpack(request.data)
+    return Status.OK, port.sl_to_vl
+
+
+def _vl_arbitration(port: LinkPort, request: SMP) -> Answer:
+    tables = {VLArbitrationTable.LOW: port.arbiter.low, VLArbitrationTable.HIGH: port.arbiter.high}
+    if not (table := tables.get(request.attribute_modifier & ~0xFFFF)):
+        return Status.INVALID_FIELD, None
+    if request.method == Method.SET:
+        table.load(VLArbitrationTable.unpack(request.data).entries)
+    return Status.OK, VLArbitrationTable(entries=table.entries)
+
+
+def _led_info(port: LinkPort, request: SMP) -> Answer:
+    if request.attribute_modifier:
+        return Status.INVALID_FIELD, None
+    if request.method == Method.SET:
+        port.led = LedInfo.unpack(request.data)
+    return Status.OK, port.led
 
 
 def _read_only(request: SMP, attribute: Attribute) -> Answer:

@@ -1,7 +1,6 @@
 """The Subnet Management Interface: which SMPs reach the SMA, and how replies go back."""
 
 from ibgold.endpoint.drops import Drop
-from ibgold.endpoint.port import PORT_NUMBER
 from ibgold.mad.datagram import (
     BASE_VERSION,
     MAX_HOP_COUNT,
@@ -48,12 +47,12 @@ def _ends_here(smp: DirectedSMP) -> bool:
     return smp.hop_pointer == smp.hop_count + 1  # the last part of the route went by LID
 
 
-def turn_around(request: SMP, status: int, data: bytes) -> SMP:
-    """The GetResp to `request`. HopPointer stays as it arrived."""
+def turn_around(request: SMP, status: int, data: bytes, port: int = 1) -> SMP:
+    """The GetResp to `request`, which came in by `port`. HopPointer stays as it arrived."""
     reply = request.replace(method=Method.GET_RESP, status=status, data=data)
     if not isinstance(reply, DirectedSMP):
         return reply
     path = bytearray(reply.return_path)
     if 0 < reply.hop_pointer == reply.hop_count:
-        path[reply.hop_pointer] = PORT_NUMBER
+        path[reply.hop_pointer] = port
     return reply.replace(direction=1, return_path=path)

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from ibgold.config.device import Device
 from ibgold.config.dut import TimeScale
-from ibgold.endpoint.counters import Counters
 from ibgold.endpoint.drops import Drop
 from ibgold.endpoint.endpoint import Endpoint
+from ibgold.endpoint.link.counters import Counters
 from ibgold.endpoint.phy import Phy
 from ibgold.mad.attributes import PortInfo, PortState
 from ibgold.wire.link_packet import LinkPacket
@@ -34,11 +34,9 @@ class SymbolEndpoint(Endpoint):
         self._phy = Phy(lanes, self._next_frame, scale=time_scale.training)
         self._replies: deque[bytes] = deque()
         self._retrains = 0
-        self._link.counters = Counters()  # here it is training that counts recoveries and downs
+        self.link_port.link.counters = Counters()  # here, training counts recoveries and downs
         supported = _WIDTH_BITS[1] | _WIDTH_BITS[lanes]
-        self._port.settings = self._port.settings.replace(
-            link_width_supported=supported, link_width_enabled=supported
-        )
+        self.link_port.configure(link_width_supported=supported, link_width_enabled=supported)
         self.set_link(False)
 
     @property
@@ -61,7 +59,9 @@ class SymbolEndpoint(Endpoint):
 
     def _take_frame(self, packet: Framed) -> None:
         if packet.end not in (EGP, EBP):
-            self._counters.dropped(Drop.LENGTH if self._link.carrying else Drop.LINK_DOWN)
+            self.link_port.counters.dropped(
+                Drop.LENGTH if self.link_port.link.is_usable else Drop.LINK_DOWN
+            )
             return
         data = LinkPacket(packet.data) if packet.link_packet else packet.data
         if reply := self.receive(data, bad=packet.end == EBP).reply:
@@ -70,29 +70,29 @@ class SymbolEndpoint(Endpoint):
     def _next_frame(self) -> str | None:
         if self._replies:
             return framed(self._replies.popleft())
-        if (asked := self._link.asked_down) is not None:  # and the reply has left
-            self._link.asked_down = None
-            self._phy.training.command(asked or self._port.settings.link_down_default_state)
+        if (asked := self.link_port.link.asked_down) is not None:  # and the reply has left
+            self.link_port.link.asked_down = None
+            self._phy.training.command(asked or self.link_port.settings.link_down_default_state)
             return None
         packet = self.transmit()
         return framed(packet, link_packet=isinstance(packet, LinkPacket)) if packet else None
 
     def _follow_phy(self) -> None:
-        phy, training, settings = self._phy, self._phy.training, self._port.settings
+        phy, training, settings = self._phy, self._phy.training, self.link_port.settings
         if self._retrains != self.retrains:
             self._retrains = self.retrains
             training.retrain()
         training.widths = {n for n, bit in _WIDTH_BITS.items() if settings.link_width_enabled & bit}
         training.down_default = settings.link_down_default_state
         if settings.link_width_active != (active := _WIDTH_BITS[training.width]):
-            self._port.settings = settings.replace(link_width_active=active)
+            self.link_port.settings = settings.replace(link_width_active=active)
 
-        self._counters.add("symbol_errors", phy.symbol_errors)
-        self._counters.add("link_error_recoveries", training.recoveries)
-        self._counters.add("link_downed", training.failures)
+        self.link_port.counters.add("symbol_errors", phy.symbol_errors)
+        self.link_port.counters.add("link_error_recoveries", training.recoveries)
+        self.link_port.counters.add("link_downed", training.failures)
         if training.failures:
-            self._link.lose()
+            self.link_port.link.lose()
         phy.symbol_errors = training.recoveries = training.failures = 0
         self.set_link(training.is_up)
-        if self._link.state == PortState.DOWN and not training.is_up:
+        if self.link_port.link.state == PortState.DOWN and not training.is_up:
             self._replies.clear()

@@ -9,7 +9,7 @@ from ibgold.wire.symbols import TS
 _MS = 1_000_000  # ns
 # No scale speeds up the symbols, so the timers must still leave room for a handshake.
 _MOST_SCALE, _MOST_SCALE_OF_2_MS = 10_000, 250
-_SETS_TO_HEAR = 8
+_SETS_TO_RECEIVE = 8
 _TO_SEND = 16  # TS2, or idle symbols, after the first of the peer's
 
 
@@ -34,7 +34,7 @@ class State(IntEnum):
     def label(self) -> str:
         """As the specification writes it, such as Config.WaitRmt."""
         group, *rest = self.name.title().split("_")
-        return group + "." * (self > State.LINK_UP) + "".join(rest)
+        return group + ("." if self > State.LINK_UP else "") + "".join(rest)
 
 
 class _Row(NamedTuple):
@@ -83,7 +83,7 @@ class Training:
         self.widths, self.down_default = widths, int(PhysicalState.POLLING)
         self.recoveries = self.failures = 0
         self._scale, self._now = scale, 0
-        self._in_a_row = self._heard_width = self._heard = self._idle = self._sent = 0
+        self._in_a_row = self._received_width = self._received = self._idle = self._sent = 0
         self.state, self.width = State.POLLING_ACTIVE, max(widths)
         self.enter(self.state)
 
@@ -113,40 +113,41 @@ class Training:
         if self.is_up:
             self.enter(State.RECOVERY_RETRAIN)
 
-    def heard_set(self, kind: TS | None, width: int) -> None:
-        """`width` is the number of lanes that carried it, and `kind` None if it was spoilt."""
+    def received_set(self, kind: TS | None, width: int) -> None:
+        """`width` is the number of lanes that carried it, and `kind` None if it was corrupted."""
         row = _TABLE[self.state]
         width = min(width, self.width)
-        self._in_a_row = (self._in_a_row + 1 if width == self._heard_width else 1) if kind else 0
-        self._heard_width, self._idle = width, 0
+        self._in_a_row = (self._in_a_row + 1 if width == self._received_width else 1) if kind else 0
+        self._received_width, self._idle = width, 0
         if kind and self.is_up:
             self.retrain()
         elif kind is TS.TS1 and row.on_ts1:
             self.enter(row.on_ts1)
         elif row.sends is TS.TS2:
-            self._heard += kind is TS.TS2 and width == self.width
-        elif row.sends is TS.TS1 and row.onward and self._in_a_row >= _SETS_TO_HEAR:
+            self._received += kind is TS.TS2 and width == self.width
+        elif row.sends is TS.TS1 and row.onward and self._in_a_row >= _SETS_TO_RECEIVE:
             if self.state == State.CONFIG_RCVR_CFG and width in self.widths:
                 self.width = width
             if width == self.width:
                 self.enter(row.onward)
 
-    def heard_idle(self, count: int) -> None:
+    def received_idle(self, count: int) -> None:
         # Fewer might be what is left of a training set that lost its COM.
         self._idle += count
         if self.sends == IDLE and self._idle >= _TO_SEND:
-            self._heard = _SETS_TO_HEAR
+            self._received = _SETS_TO_RECEIVE
 
     def sent(self, count: int) -> None:
-        """So many more of what `sends` names have gone out."""
-        self._sent += count * bool(self._heard)
-        if self._sent >= _TO_SEND and self._heard >= _SETS_TO_HEAR:
+        """Count `count` more training sets, or idle symbols, as sent."""
+        if self._received:
+            self._sent += count
+        if self._sent >= _TO_SEND and self._received >= _SETS_TO_RECEIVE:
             self.recoveries += self.state == State.RECOVERY_IDLE
             self.enter(_TABLE[self.state].onward or self.state)
 
     def enter(self, state: State) -> None:
         row, self.state = _TABLE[state], state
         self.deadline = self._now + scaled(row.ms, self._scale) if row.ms else None
-        self._in_a_row = self._heard_width = self._heard = self._idle = self._sent = 0
+        self._in_a_row = self._received_width = self._received = self._idle = self._sent = 0
         if row.shows <= PhysicalState.DISABLED:
             self.width = max(self.widths)

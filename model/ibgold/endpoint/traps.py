@@ -3,7 +3,7 @@
 Key violations that come meanwhile are only counted. A change of capabilities waits its turn.
 """
 
-from ibgold.endpoint.port import Port
+from ibgold.endpoint.link.attributes import PortAttributes
 from ibgold.mad.attributes import PortState
 from ibgold.mad.datagram import SMP, Method
 from ibgold.mad.notice import KeyViolation, LocalChange, MKeyViolation, Notice, NoticeType, Trap
@@ -17,7 +17,7 @@ _SERIALS = 1 << 16  # a TID is this, plus a serial number below it, so it is nev
 
 
 class Traps:
-    def __init__(self, port: Port, scale: int) -> None:
+    def __init__(self, port: PortAttributes, scale: int) -> None:
         self._port, self._scale = port, scale
         self._pending: Notice | None = None
         self.is_new = False  # the pending trap has not been sent yet
@@ -27,7 +27,7 @@ class Traps:
 
     @property
     def due_at(self) -> int | None:
-        if not (self._pending and self._port.link.carrying):
+        if not (self._pending and self._port.link.is_usable):
             return None
         gap = (TIMEOUT_UNIT << self._port.settings.subnet_timeout) // self._scale
         # However fast the timers run, traps must leave room on the line for link packets.

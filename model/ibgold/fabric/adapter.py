@@ -8,7 +8,7 @@ import dataclasses
 from collections import deque
 from dataclasses import dataclass
 
-from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
+from ibgold.endpoint.link.credits import LONGEST_UPDATE_GAP
 from ibgold.endpoint.smi import asks
 from ibgold.fabric import mads
 from ibgold.fabric.cable import Crossing
@@ -16,6 +16,7 @@ from ibgold.fabric.errors import log
 from ibgold.fabric.port import AdapterPort
 from ibgold.fabric.protocol import TIMED_OUT, Message
 from ibgold.host.host import TRIES
+from ibgold.host.replies import why_discarded
 from ibgold.mad.attributes import PhysicalState, PortInfo, PortState, takes_link_down
 from ibgold.mad.datagram import RESPONSE_BIT, MadHeader, Method, MgmtClass, Status
 from ibgold.mad.packet import Packet
@@ -242,7 +243,7 @@ class Adapter:
             self._to_sm(packet)
         if not request or mad.method == Method.TRAP:
             return
-        request.discarded = mads.why_discarded(packet, request.packet)
+        request.discarded = why_discarded(packet, request.packet)
         if request.discarded:
             return
         smp = packet.smp

@@ -3,8 +3,6 @@
 from ibgold.fabric.port import AdapterPort
 from ibgold.fabric.protocol import Message
 from ibgold.mad.datagram import (
-    BASE_VERSION,
-    RESPONSE_BIT,
     DirectedSMP,
     MadHeader,
     MgmtClass,
@@ -56,18 +54,3 @@ def has_no_route(packet: Packet) -> bool:
     """Whether a directed route starts at a port that the host lacks."""
     smp = packet.smp
     return isinstance(smp, DirectedSMP) and smp.hop_pointer == 1 and smp.initial_path[1] != 1
-
-
-def why_discarded(reply: Packet, request: Packet) -> str | None:
-    """Why a host would not give `reply` to the sender of `request`, who judges the rest."""
-    got, asked, smp = header(reply), header(request), reply.smp
-    if not got.method & RESPONSE_BIT:
-        return "its Method is not a response"
-    if got.base_version != BASE_VERSION:
-        return f"its BaseVersion is not {BASE_VERSION}"
-    for name in ("mgmt_class", "tid"):
-        if getattr(got, name) != getattr(asked, name):
-            return f"its {got.FIELDS[name].label} is not the request's"
-    if isinstance(smp, DirectedSMP) and smp.hop_pointer > 1:
-        return "its directed route does not end at the host"
-    return None

@@ -4,20 +4,18 @@ from collections import deque
 
 from ibgold.config.device import Device
 from ibgold.endpoint.drops import Drop
-from ibgold.endpoint.endpoint import Endpoint
 from ibgold.endpoint.keys import FULL_MEMBER
+from ibgold.endpoint.link.port import Result
 from ibgold.endpoint.smi import asks
+from ibgold.host.port import ManagerPort
 from ibgold.mad.attributes import (
     P_KEYS_PER_BLOCK,
     NodeInfo,
     PKeyTable,
-    PortInfo,
     PortState,
 )
-from ibgold.mad.datagram import SMP
 from ibgold.mad.packet import SMI_QP, Packet
-from ibgold.wire.headers import DEFAULT_P_KEY, LRH, MANAGEMENT_VL, port_lids
-from ibgold.wire.link_packet import blocks
+from ibgold.wire.headers import DEFAULT_P_KEY, LRH, MANAGEMENT_VL
 
 _GUID = 0x02FF_FFFF_FFFF_FF00  # locally administered, so no real port has it
 PORT_GUID = _GUID + 1  # as libumad2sim derives it
@@ -34,82 +32,64 @@ _SM_INFO = 0x0020
 _IS_SM = 1 << 1
 
 
-class AdapterPort(Endpoint):
+class AdapterPort(ManagerPort):
     """The MADs that its own agents do not take go to `inbox`, for the host's programs."""
 
     def __init__(self, *, flow_control: bool) -> None:
         super().__init__(HOST, flow_control=flow_control)
         self.inbox: deque[Packet] = deque()
-        self._port.settings = self._port.settings.replace(operational_vls=1)
-        self._follow_port()
-
-    @property
-    def lid(self) -> int:
-        return self._port.settings.lid
 
     @property
     def node_info(self) -> NodeInfo:
-        _, attribute = self._sma.serve(SMP(attribute_id=NodeInfo.ID))
-        assert isinstance(attribute, NodeInfo)
-        return attribute
+        return self.node.sma.node_info(self.link_port)
 
     @property
     def p_key_table(self) -> PKeyTable:
-        return PKeyTable(p_keys=tuple(self._port.p_keys))
+        return PKeyTable(p_keys=tuple(self.link_port.p_keys))
 
     @property
     def p_key(self) -> int:
         """Its key to the default partition, which need not be the first in the table."""
-        return DEFAULT_P_KEY if DEFAULT_P_KEY in self._port.p_keys else DEFAULT_P_KEY ^ FULL_MEMBER
+        return (
+            DEFAULT_P_KEY if DEFAULT_P_KEY in self.link_port.p_keys else DEFAULT_P_KEY ^ FULL_MEMBER
+        )
 
     @property
     def awaits_peer(self) -> bool:
         """Armed, but with no link packet yet to show that the other end is too."""
-        return self._link.state == PortState.ARMED and not self._link.active_enable
-
-    def owns(self, lid: int) -> bool:
-        return lid in port_lids(self.lid, self._port.settings.lmc)
+        return (
+            self.link_port.link.state == PortState.ARMED and not self.link_port.link.active_enable
+        )
 
     def set_is_sm(self, is_sm: bool) -> None:
-        mask = self._port.settings.capability_mask & ~_IS_SM | _IS_SM * is_sm
-        self._port.settings = self._port.settings.replace(capability_mask=mask)
+        mask = self.link_port.settings.capability_mask
+        self.link_port.configure(capability_mask=mask | _IS_SM if is_sm else mask & ~_IS_SM)
 
     def lose_link(self, *, for_good: bool) -> None:
         """The other end has taken the link down."""
-        self._link.set(PortInfo(port_state=PortState.DOWN))
-        self._follow_port()
+        self.restart_link()
         if for_good:
             self.set_link(False)
 
-    def charge(self, data: bytes) -> None:
-        """Count in FCTBS a packet that goes on the cable past this port's queues."""
-        vl = data[0] >> 4
-        if vl in self._port.operational_vls and self._link.state >= PortState.ARMED:
-            self._credits.lanes[vl].spend(blocks(len(data)))
-
     def loop_back(self, packet: Packet) -> Packet | None:
         """Take a MAD from the host to itself, which needs no link, and give any reply."""
-        lrh = LRH.unpack(packet)
-        take = self._take_smp if lrh.vl == MANAGEMENT_VL else self._take_data
-        result = take(packet, lrh)
-        self._follow_port()
-        return None if isinstance(result, Drop) else result
+        reply = self.dispatch(packet)
+        self.link_port.follow_state()
+        if not isinstance(reply, Packet):
+            return None
+        is_local = reply.vl == MANAGEMENT_VL or self.owns(LRH.unpack(reply).dlid)
+        return reply if is_local else self.link_port.send_reply(reply)
 
-    def _take_smp(self, packet: Packet, lrh: LRH) -> Packet | Drop | None:
-        smp, bth = packet.smp, packet.bth
-        if not (smp and bth and bth.dest_qp == SMI_QP):
-            return Drop.NOT_SMP
-        if asks(smp.method) and smp.attribute_id != _SM_INFO:
-            return super()._take_smp(packet, lrh)
-        self.inbox.append(packet)
-        return None
-
-    def _take_data(self, packet: Packet, lrh: LRH) -> Packet | Drop | None:
-        result = super()._take_data(packet, lrh)
+    def dispatch(self, packet: Packet) -> Result:
+        if packet.vl == MANAGEMENT_VL:
+            smp, bth = packet.smp, packet.bth
+            if not (smp and bth and bth.dest_qp == SMI_QP):
+                return Drop.NOT_SMP
+            if not asks(smp.method) or smp.attribute_id == _SM_INFO:
+                self.inbox.append(packet)
+                return None
+        result = super().dispatch(packet)
         for body in iter(self.deliver, None):
             if (delivered := Packet.seal(body)).mad and not delivered.smp:
                 self.inbox.append(delivered)
         return result
-
-    def _answer_on_data_vl(self, reply: Packet) -> Packet | None:
-        return reply if self.owns(LRH.unpack(reply).dlid) else super()._answer_on_data_vl(reply)

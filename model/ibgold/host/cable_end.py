@@ -17,14 +17,14 @@ _GAPS = range(1, 8)  # symbol times
 class CableEnd:
     """What is queued waits for the link. The faults are all on the way to the device.
 
-    `chance` gives random numbers from 0 up to 1. Lanes get a random skew, of exactly `skew`
+    `rng` gives random numbers from 0 up to 1. Lanes get a random skew, of exactly `skew`
     symbol times between the first and the last.
     """
 
     def __init__(
         self,
         lanes: int,
-        chance: Callable[[], float],
+        rng: Callable[[], float],
         *,
         scale: int = 1,
         skew: int = 0,
@@ -34,14 +34,14 @@ class CableEnd:
         self.gap_chance = 0.0  # of some idle before a packet
         self.is_cut = False  # no signal reaches the device
         self.has_disabled = False  # the device's port, by a Set
-        self._chance = chance
+        self._rng = rng
         self._queue: deque[tuple[str, Callable[[], object], bool]] = deque()
         self._held_until = self._busy_until = 0
         self._reached = 0  # the time of the last symbol that the device surely has
         self._errors = [0] * lanes
         # One is odd, so that the lanes never all have their symbols at the same place in a clock.
         delays = [0, skew, self._pick(range(1, skew + 1, 2) or [0]), self._pick(range(skew + 1))]
-        self.set_skew(sorted(delays[:lanes], key=lambda _: chance()))
+        self.set_skew(sorted(delays[:lanes], key=lambda _: rng()))
 
     @property
     def is_empty(self) -> bool:
@@ -92,10 +92,12 @@ class CableEnd:
 
         self.phy.skip_interval, self.phy.skip_sizes = interval, sizes
 
-    def spoil(self, count: int, lanes: Collection[int] = (0,)) -> None:
+    def inject_errors(self, count: int, lanes: Collection[int] = (0,)) -> None:
         """Turn the next `count` symbols of these lanes into coding errors."""
         for lane in lanes:
             self._errors[lane] = count
+
+    spoil = inject_errors
 
     def transmit(self, count: int) -> list[str]:
         """The next `count` symbols that reach the device on each lane."""
@@ -108,7 +110,7 @@ class CableEnd:
         return lanes
 
     def _pick(self, among: Sequence[int]) -> int:
-        return among[int(self._chance() * len(among))]
+        return among[int(self._rng() * len(among))]
 
     def _next_frame(self) -> str | None:
         if not self._queue or self.phy.now < self._held_until:
@@ -117,7 +119,7 @@ class CableEnd:
         if goes_down:  # what went now might be lost, by no fault of the device's
             self._held_until = self.phy.now + _REPLY_TIME
         sent()
-        gap = self._pick(_GAPS) if self._chance() < self.gap_chance else 0
+        gap = self._pick(_GAPS) if self._rng() < self.gap_chance else 0
         width = self.phy.training.width
         self._busy_until = self.phy.next_at + (gap + len(symbols) // width + 1) * SYMBOL_TIME
         return "\0" * gap * width + symbols

@@ -1,4 +1,4 @@
-"""The host's own port, for a link with flow control."""
+"""The host's own port."""
 
 from ibgold.config.device import Device
 from ibgold.endpoint.endpoint import Endpoint, Outcome
@@ -6,76 +6,98 @@ from ibgold.mad.attributes import PortInfo, PortState, SLtoVLMappingTable
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import SM_LID
 from ibgold.wire.data_packet import TRAILER_SIZE
-from ibgold.wire.headers import LRH, MANAGEMENT_VL
+from ibgold.wire.headers import MANAGEMENT_VL, port_lids
 from ibgold.wire.link_packet import LinkPacket, Op, blocks
 
 HOST = Device(node_guid=0x0200_0000_0000_00FF, data_vls=8)
 
 
-class HostPort(Endpoint):
+class ManagerPort(Endpoint):
+    """The port of a host that runs a subnet manager. It starts with one operational VL."""
+
+    def __init__(self, device: Device, *, flow_control: bool) -> None:
+        super().__init__(device, flow_control=flow_control)
+        self.link_port.configure(operational_vls=1)
+
+    @property
+    def lid(self) -> int:
+        return self.link_port.settings.lid
+
+    def owns(self, lid: int) -> bool:
+        return lid in port_lids(self.lid, self.link_port.settings.lmc)
+
+    def restart_link(self) -> None:
+        """Go back to Init, because the other end has."""
+        self.link_port.link.restart()
+        self.link_port.follow_state()
+
+    def charge(self, data: bytes) -> None:
+        """Count in FCTBS a packet that goes on the cable without passing this port's queues."""
+        if data and (vl := Packet.of(data).vl) in self.link_port.operational_vls:
+            credits = self.link_port.credits
+            if credits.op == Op.NORMAL:
+                credits.vls[vl].spend(blocks(len(data)))
+
+
+class HostPort(ManagerPort):
     """A port with LID 1 that needs no manager: it follows the peer to Active, and back to Init."""
 
     def __init__(self, device: Device = HOST) -> None:
         super().__init__(device, flow_control=True)
-        self._port.settings = self._port.settings.replace(lid=SM_LID, operational_vls=0)
+        self.link_port.configure(lid=SM_LID)
         self._is_rationed = False
-        self.use_vls(1)
 
     @property
     def is_active(self) -> bool:
-        return self._link.state == PortState.ACTIVE
+        return self.link_port.link.state == PortState.ACTIVE
 
     @property
     def backlog(self) -> int:
         """The packets that wait for credit."""
-        return sum(map(len, self._sender.queues))
+        return sum(map(len, self.link_port.sender.queues))
 
     def use_vls(self, operational_vls: int) -> None:
-        """Take the peer's OperationalVLs, and deal the SLs out among them."""
-        if operational_vls == self._port.settings.operational_vls:
-            return
-        self._port.settings = self._port.settings.replace(operational_vls=operational_vls)
-        count = len(self._port.operational_vls)
-        self._port.sl_to_vl = SLtoVLMappingTable(vls=tuple(sl % count for sl in range(16)))
-        self._follow_port()
+        """Take the peer's OperationalVLs, and spread the SLs over them."""
+        port = self.link_port
+        if operational_vls != port.settings.operational_vls:
+            port.configure(operational_vls=operational_vls)
+            count = len(port.operational_vls)
+            port.sl_to_vl = SLtoVLMappingTable(vls=tuple(sl % count for sl in range(16)))
 
     def ration(self) -> None:
         """Offer only the credit that `grant` gives. Call it before any has been offered."""
         self._is_rationed = True
-        for lane in self._credits.lanes:
-            lane.free = 0
+        for credits in self.link_port.credits.vls:
+            credits.free = 0
 
     def grant(self, vl: int, credit: int) -> None:
-        self._credits.lanes[vl].free += credit
+        self.link_port.credits.vls[vl].free += credit
 
     def announce(self) -> None:
         """Make a link packet due on every VL."""
-        for lane in self._credits.lanes:
-            lane.told = None
+        for credits in self.link_port.credits.vls:
+            credits.last_sent_fccl = None
 
     def deliver(self) -> bytes | None:
         if (body := super().deliver()) and self._is_rationed:
             self.grant(body[0] >> 4, -blocks(len(body) + TRAILER_SIZE))
         return body
 
-    def charge(self, data: bytes) -> None:
-        """Count in FCTBS a packet that goes on the cable past this port's queues."""
-        vl = LRH.FIELDS["vl"].read(data)
-        if vl in self._port.operational_vls and self._credits.op == Op.NORMAL:
-            self._credits.lanes[vl].spend(blocks(len(data)))
-
     def receive(self, data: bytes, *, bad: bool = False) -> Outcome:
-        if isinstance(data, Packet) and data.lrh and data.lrh.vl == MANAGEMENT_VL:
-            self._counters.packet("rcv", data.lrh)
+        port = self.link_port
+        if isinstance(data, Packet) and data.lrh and data.vl == MANAGEMENT_VL:
+            port.counters.packet("rcv", data.lrh)
             return Outcome()  # an SMP is for the manager, which judges it itself
         outcome = super().receive(data, bad=bad)
         if isinstance(data, LinkPacket) and data.fields and not outcome.drop:
             if data.fields.op == Op.INIT:
-                self._link.set(PortInfo(port_state=PortState.DOWN))
-            elif self._link.state == PortState.INIT:
-                self._link.set(PortInfo(port_state=PortState.ARMED))
-                self._follow_port()
-                super().receive(data)  # now that it counts
-                self._link.set(PortInfo(port_state=PortState.ACTIVE))
-            self._follow_port()
+                self.restart_link()
+            elif port.link.state == PortState.INIT:
+                self._step_up(PortState.ARMED)
+                super().receive(data)  # only an Armed port takes its credit
+                self._step_up(PortState.ACTIVE)
         return outcome
+
+    def _step_up(self, state: PortState) -> None:
+        self.link_port.link.set(PortInfo(port_state=state))
+        self.link_port.follow_state()

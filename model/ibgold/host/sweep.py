@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Sequence
 
-from ibgold.endpoint.port import DEFAULT_GID_PREFIX
+from ibgold.endpoint.link.attributes import DEFAULT_GID_PREFIX
 from ibgold.mad.attributes import (
     P_KEYS_PER_BLOCK,
     Capability,
@@ -29,8 +29,12 @@ class BringUpError(Exception):
     """The port did not reach Active. The message names the step that failed."""
 
 
+class NoReplyError(BringUpError):
+    """Every try of a request went without a usable reply."""
+
+
 def sweep(lid: int, p_keys: Sequence[int]) -> Generator[Packet, Packet, None]:
-    """Yield each request, and take its reply."""
+    """Yield each request, and take its reply or a NoReplyError."""
     node = _accepted((yield subn_get(NodeInfo))).attribute(NodeInfo)
     yield subn_get(NodeDescription)  # OpenSM carries on without one
     number = node.local_port_num
@@ -46,11 +50,29 @@ def sweep(lid: int, p_keys: Sequence[int]) -> Generator[Packet, Packet, None]:
     for block, table in stale.items():
         _accepted((yield subn_set(table, block)))
 
-    port = yield from _set(_addressed(port, lid), number)
+    port = yield from _address(port, lid, number)
     for state in (PortState.ARMED, PortState.ACTIVE):
         if port.port_state < state:
             port = yield from _set(port.replace(port_state=state, client_reregister=0), number)
             _reads_back(port, "port_state", state)
+
+
+def _address(port: PortInfo, lid: int, number: int) -> Generator[Packet, Packet, PortInfo]:
+    """A port that goes down may say so, or lose its reply. OpenSM finds it in the next sweep."""
+    wanted = _addressed(port, lid)
+    try:
+        port = yield from _set(wanted, number)
+    except NoReplyError:
+        if wanted.port_state != PortState.DOWN:
+            raise
+    else:
+        if port.port_state != PortState.DOWN:
+            return port
+    port = _accepted((yield subn_get(PortInfo, number))).attribute(PortInfo)
+    _reads_back(port, "lid", lid)
+    if port.port_state == PortState.DOWN:
+        raise BringUpError("PortInfo still shows Down in the next sweep, so OpenSM does not arm it")
+    return port
 
 
 def _addressed(port: PortInfo, lid: int) -> PortInfo:
@@ -76,8 +98,6 @@ def _set(wanted: PortInfo, number: int) -> Generator[Packet, Packet, PortInfo]:
     wanted = wanted.replace(port_physical_state=PhysicalState.NO_CHANGE)
     port = _accepted((yield subn_set(wanted, number))).attribute(PortInfo)
     _reads_back(port, "lid", wanted.lid)
-    if port.port_state == PortState.DOWN:
-        raise BringUpError("the reply to Set(PortInfo) shows Down; OpenSM never arms such a port")
     return port
 
 

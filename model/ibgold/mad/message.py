@@ -117,7 +117,7 @@ def mad_layers(mad: bytes, at: int) -> list[Layer]:
         size = segmenting.size_by_last(rmpp.payload_length, 1) if rmpp.last else None
         table = message if size is None else Message(segmenting.join([mad], size))
         for number, record in enumerate(table._cut(), start=1):
-            layers += table._record_layers(record, at, f" {number}" * (number > 1))
+            layers += table._record_layers(record, at, f" {number}" if number > 1 else "")
             at += len(record)
     elif not rmpp.active and message.header.attribute_id == Notice.ID:
         issuer = Issuer.unpack(message.data[Notice.SIZE :])
@@ -136,7 +136,7 @@ def mad_remark(mad: bytes) -> str:
         notice = Notice.unpack(message.data)
         return f"trap {notice.trap_number}" if is_notice and notice.is_generic else ""
     if isinstance(rmpp, RMPPData):
-        return f"RMPP segment {rmpp.segment_number}" + " (last)" * rmpp.last
+        return f"RMPP segment {rmpp.segment_number}" + (" (last)" if rmpp.last else "")
     if isinstance(rmpp, RMPPAck):
         return f"RMPP ACK {rmpp.segment_number}, window to {rmpp.new_window_last}"
     kind = TYPE_NAMES.get(rmpp.rmpp_type, f"type {rmpp.rmpp_type}")

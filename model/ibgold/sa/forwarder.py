@@ -38,8 +38,8 @@ class _Port(NamedTuple):
 class Forwarder:
     """The part of an SA that turns traps into Reports, one for each subscription that matches.
 
-    A subscriber hears only of sources with which it shares a partition. A trap that it may not
-    hear of ends its subscription for good, unless LIDRangeBegin is 0xFFFF.
+    A subscriber is told only of sources with which it shares a partition. A trap that it may not
+    receive ends its subscription for good, unless LIDRangeBegin is 0xFFFF.
 
     `gid` and `lid` are those of the manager's own port. Each method that can cause an event
     returns its Reports.

@@ -1,4 +1,4 @@
-"""Which traps a subscription asks for, and who may hear of them."""
+"""Which traps a subscription asks for, and who may receive them."""
 
 from collections.abc import Sequence
 

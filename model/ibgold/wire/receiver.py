@@ -59,7 +59,7 @@ class Framed(NamedTuple):
     lane: int
     data: bytes
     link_packet: bool
-    end: str  # EGP or EBP; else the symbol that spoilt it, or nothing if the input ran out
+    end: str  # EGP or EBP; else the symbol that corrupted it, or nothing if the input ran out
 
 
 class Stray(NamedTuple):

@@ -186,13 +186,13 @@ def test_a_trap_goes_ahead_of_link_packets_and_they_ahead_of_data():
 
 
 @pytest.mark.parametrize(
-    ("state", "heard", "retrains"),
+    ("state", "received", "retrains"),
     [(ACTIVE, [], 1), (ACTIVE, [0], 1), (ACTIVE, [0, 1], 0), (ARMED, [], 1), (INIT, [], 0)],
 )
-def test_the_watchdog_trips_on_silence_from_any_operational_vl(state, heard, retrains):
+def test_the_watchdog_trips_if_any_operational_vl_gets_no_link_packet(state, received, retrains):
     port = port_in(state, flow_control=True)
     sent_until(port, WATCHDOG - 1)
-    for vl in heard:
+    for vl in received:
         grant(port, 0, vl=vl)
     assert port.retrains == 0
     sent_until(port, WATCHDOG)

@@ -16,6 +16,7 @@ from ibgold import (
     check_packet,
     subn_get,
 )
+from ibgold.mad.requests import port_info_set
 from support.specimens import flipped, recorded
 
 # What a subnet manager decides in a Set(PortInfo), apart from the number of VLs.
@@ -144,6 +145,20 @@ def test_bring_up_fails_at_the_step_that_went_wrong(tamper, message):
 )
 def test_bring_up_survives_what_a_real_host_tolerates(tamper):
     assert bring_up(tamper)[-1].attribute(PortInfo).port_state == PortState.ACTIVE
+
+
+@pytest.mark.parametrize(
+    "tamper", [lambda reply: reply.edit(port_state=PortState.DOWN), lambda reply: None]
+)
+def test_a_port_that_goes_down_for_a_new_mtu_is_armed_in_the_next_sweep(tamper):
+    host, endpoint, tampered = Host(), Endpoint(), 0
+    while request := host.request:
+        reply, wanted = endpoint.respond(request), port_info_set(request)
+        if wanted and wanted.port_state == PortState.DOWN:
+            reply, tampered = tamper(reply), tampered + 1
+        host.receive(reply)
+    assert tampered
+    assert endpoint.port_info.port_state == PortState.ACTIVE
 
 
 def test_more_keys_than_the_port_holds_are_refused():

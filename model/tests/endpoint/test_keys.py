@@ -157,7 +157,7 @@ def test_only_writing_zero_changes_a_violation_counter(name):
 @pytest.mark.parametrize("name", VIOLATIONS)
 def test_a_violation_counter_stops_at_all_ones(name):
     port, counts = active_port(m_key=KEY), []
-    port._port.violations[name] = 0xFFFD
+    port.link_port.violations[name] = 0xFFFD
     for _ in range(3):
         port.receive(VIOLATIONS[name])
         counts.append(getattr(get(port), name))

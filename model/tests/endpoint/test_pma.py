@@ -149,9 +149,9 @@ def test_ebp_is_a_remote_error_whatever_else_is_wrong(packet):
     ("packet", "drop", "counted"),
     [(subn_get(NodeInfo), Drop.VL15_FULL, {"vl15_dropped": 1}), (GET, Drop.PMA_FULL, {})],
 )
-def test_a_full_agent_counts_only_the_smps_that_it_loses(monkeypatch, packet, drop, counted):
+def test_a_full_agent_counts_only_the_smps_that_it_loses(packet, drop, counted):
     port = active_port()
-    monkeypatch.setattr(port, "_agent_is_full", lambda: True)
+    port.node.agents_full = True
     assert (port.receive(packet).drop, errors(port)) == (drop, counted)
 
 
@@ -192,7 +192,7 @@ COUNTERS = {
 def saturated_port():
     port = active_port()
     for name in COUNTERS[PortCounters] | COUNTERS[PortCountersExtended]:
-        port._counters.add(name, 1 << 64)
+        port.link_port.counters.add(name, 1 << 64)
     return port
 
 

@@ -141,7 +141,7 @@ def test_a_port_that_is_down_takes_and_counts_nothing(active):
         pytest.param(data_packet(dlid=0xC000, grh=GRH()), id="multicast"),
     ],
 )
-def test_sound_data_is_accepted_in_silence(active, packet):
+def test_valid_data_is_accepted_with_no_reply(active, packet):
     assert active.receive(packet) == Outcome()
 
 

@@ -67,28 +67,28 @@ def test_three_states_have_no_timer(state):
 def test_ts1_wakes_a_port_unless_it_is_disabled_or_just_asleep():
     woken = set()
     for state in (each for each in State if each < State.CONFIG_DEBOUNCE):
-        (training := in_state(state)).heard_set(TS.TS1, 4)
+        (training := in_state(state)).received_set(TS.TS1, 4)
         woken |= {state} if training.state == State.CONFIG_DEBOUNCE else set()
     assert woken == {State.POLLING_ACTIVE, State.POLLING_QUIET, State.SLEEPING_QUIET}
 
 
-def test_a_receiver_trains_on_eight_sound_sets_in_a_row():
+def test_a_receiver_trains_on_eight_valid_sets_in_a_row():
     training = in_state(State.CONFIG_RCVR_CFG)
     for kind in [*[TS.TS1] * 7, None, *[TS.TS1] * 7]:
-        training.heard_set(kind, 4)
+        training.received_set(kind, 4)
     assert training.state == State.CONFIG_RCVR_CFG
-    training.heard_set(TS.TS1, 4)
+    training.received_set(TS.TS1, 4)
     assert training.state == State.CONFIG_WAIT_RMT
 
 
 @pytest.mark.parametrize(
-    ("heard", "sent", "is_done"), [(8, 16, True), (7, 99, False), (99, 15, False)]
+    ("received", "sent", "is_done"), [(8, 16, True), (7, 99, False), (99, 15, False)]
 )
-def test_ts2_goes_on_until_8_are_heard_and_16_sent_since(heard, sent, is_done):
+def test_ts2_goes_on_until_8_are_heard_and_16_sent_since(received, sent, is_done):
     training = in_state(State.CONFIG_WAIT_RMT)
     training.sent(100)
-    for _ in range(heard):
-        training.heard_set(TS.TS2, 4)
+    for _ in range(received):
+        training.received_set(TS.TS2, 4)
     training.sent(sent)
     assert (training.state == State.CONFIG_IDLE) == is_done
 
@@ -217,9 +217,9 @@ def test_skip_sets_of_any_length_disturb_nothing(by_lane):
 @pytest.mark.parametrize("lanes", [1, 4])
 def test_three_errors_are_only_counted_and_four_start_recovery(lanes):
     link = Link(lanes, skew=6).bring_up()
-    link.cable.spoil(3)
+    link.cable.inject_errors(3)
     assert (link.run(5).states, link.counts) == ([ACTIVE], (3, 0, 0))
-    link.cable.spoil(4)
+    link.cable.inject_errors(4)
     assert (link.run(10).states, link.counts) == ([ACTIVE, RECOVERING, ACTIVE], (7, 1, 0))
     assert link.ask(subn_get(NodeInfo, to_lid=2))
 
@@ -227,7 +227,7 @@ def test_three_errors_are_only_counted_and_four_start_recovery(lanes):
 @pytest.mark.parametrize("lanes", [1, 4])
 def test_a_long_burst_takes_it_down_and_it_comes_up_afresh(lanes):
     link = Link(lanes, skew=6).bring_up()
-    link.cable.spoil(5000, range(lanes))
+    link.cable.inject_errors(5000, range(lanes))
     assert link.run(80).states == [RECOVERING, POLLING, TRAINING, INIT]
     assert link.bring_up().counts[1:] == (0, 1)
     assert not link.findings
@@ -264,12 +264,12 @@ def test_the_watchdog_starts_recovery():
 
 @pytest.mark.parametrize("lanes", [1, 4])
 def test_no_packet_with_a_bad_symbol_or_delimiter_is_delivered(lanes):
-    link, chance = Link(lanes, skew=6).bring_up(), random.Random(lanes)
+    link, rng = Link(lanes, skew=6).bring_up(), random.Random(lanes)
     packet = data_packet(dlid=2)
     whole = framed(packet)
     for at, symbol in enumerate(whole):
         others = {BAD, SDP, EGP, EBP, chr(ord(symbol) ^ K)} - {symbol}
-        link.cable.send_symbols(whole[:at] + chance.choice(sorted(others)) + whole[at + 1 :])
+        link.cable.send_symbols(whole[:at] + rng.choice(sorted(others)) + whole[at + 1 :])
         link.cable.send(packet)
         link.run(1)
         assert list(iter(link.device.deliver, None)) == [packet[:-6]]

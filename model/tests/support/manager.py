@@ -1,4 +1,4 @@
-"""A subnet manager's and a peer's part in a test: setting a port up, and hearing what it sends."""
+"""The part of a subnet manager and of a peer: they set a port up, and collect what it sends."""
 
 from ibgold import (
     Device,
@@ -76,7 +76,7 @@ def sent(endpoint):
     packets = []
     while (packet := endpoint.transmit()) is not None:
         packets.append(packet)
-        assert len(packets) < 5000, "it never falls silent"
+        assert len(packets) < 5000, "it never stops sending"
     return packets
 
 

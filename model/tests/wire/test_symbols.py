@@ -97,10 +97,10 @@ def test_bit_a_of_a_raw_code_is_where_the_first_byte_is():
 )
 def test_split_undoes_join(lanes, count, coded, first_byte):
     port = port_of(lanes, count, coded=coded, quiet=lanes, first_byte=first_byte)
-    chance = random.Random(1)
+    rng = random.Random(1)
     for _ in range(20):
-        sent = ["".join(chance.choices(["a", "\xbc", COM, SKP, BAD], k=count))] * (lanes - 1)
-        sent.append(chance.choice([QUIET, "z"]) * count)
+        sent = ["".join(rng.choices(["a", "\xbc", COM, SKP, BAD], k=count))] * (lanes - 1)
+        sent.append(rng.choice([QUIET, "z"]) * count)
         assert port.split(**port.join(sent)) == sent
 
 

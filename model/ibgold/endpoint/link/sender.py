@@ -1,12 +1,13 @@
 """Data on its way out: checked, given a VL and its CRCs, and queued until credit and its turn."""
 
 from collections import deque
+from collections.abc import Callable
 
-from ibgold.endpoint.arbiter import Arbiter
-from ibgold.endpoint.counters import Counters
-from ibgold.endpoint.credits import Credits
 from ibgold.endpoint.drops import Refusal
-from ibgold.endpoint.port import Port
+from ibgold.endpoint.link.arbiter import Arbiter
+from ibgold.endpoint.link.attributes import PortAttributes
+from ibgold.endpoint.link.counters import Counters
+from ibgold.endpoint.link.credits import Credits
 from ibgold.mad.attributes import PortState
 from ibgold.mad.packet import Packet
 from ibgold.wire.crc import ICRC_SIZE
@@ -16,9 +17,12 @@ from ibgold.wire.link_packet import blocks
 
 
 class Sender:
-    def __init__(self, port: Port, credits: Credits, arbiter: Arbiter, counters: Counters) -> None:
-        self.queues: list[deque[Packet]] = [deque() for _ in credits.lanes]
+    def __init__(
+        self, port: PortAttributes, credits: Credits, arbiter: Arbiter, counters: Counters
+    ) -> None:
+        self.queues: list[deque[Packet]] = [deque() for _ in credits.vls]
         self._port, self._credits, self._arbiter, self._counters = port, credits, arbiter, counters
+        self.on_refusal: Callable[[Refusal], object] = bool
 
     def frame(self, body: bytes) -> Packet | Refusal:
         """`body`, LRH to pad, as it will go on the cable."""
@@ -26,6 +30,7 @@ class Sender:
         vl = self._port.sl_to_vl.vls[lrh.sl]
         if refusal := self._check(lrh, len(body), vl):
             self._counters.add("xmit_discards")
+            self.on_refusal(refusal)
             return refusal
         return Packet.seal(bytes([vl << 4 | lrh.lver]) + body[1:])
 
@@ -38,7 +43,7 @@ class Sender:
         return {vl: size for vl, size in heads.items() if self.has_credit(vl, size)}
 
     def has_credit(self, vl: int, size: int) -> bool:
-        return not self._credits.enabled or self._credits.lanes[vl].may_send(size)
+        return not self._credits.enabled or self._credits.vls[vl].may_send(size)
 
     def choose(self) -> Packet | None:
         if not (ready := self.ready()):
@@ -49,7 +54,7 @@ class Sender:
     def take(self, vl: int, place: int = 0) -> Packet:
         packet = self.queues[vl][place]
         del self.queues[vl][place]
-        self._credits.lanes[vl].spend(blocks(len(packet)))
+        self._credits.vls[vl].spend(blocks(len(packet)))
         return packet
 
     def follow_port(self) -> None:

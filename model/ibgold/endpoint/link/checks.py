@@ -1,7 +1,7 @@
 """The link layer's checks on what it receives."""
 
 from ibgold.endpoint.drops import Drop
-from ibgold.endpoint.port import Port
+from ibgold.endpoint.link.attributes import PortAttributes
 from ibgold.mad.attributes import PortState
 from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, icrc, lpcrc, vcrc
 from ibgold.wire.data_packet import MIN_PKT_LEN, DataPacket, max_pkt_len, wire_size
@@ -27,8 +27,8 @@ def check_frame(packet: DataPacket, mtu: int = 4096) -> Drop | None:
     return None
 
 
-def check_address(lrh: LRH, port: Port) -> Drop | None:
-    """Whether a sound packet is for this port, on a VL that is open."""
+def check_address(lrh: LRH, port: PortAttributes) -> Drop | None:
+    """Whether a valid packet is for this port, on a VL that is open."""
     management, multicast = lrh.vl == MANAGEMENT_VL, lrh.dlid in MULTICAST_LIDS
     ours = lrh.dlid in port_lids(port.settings.lid, port.settings.lmc)
     if not (ours or multicast or (management and lrh.dlid == PERMISSIVE_LID)):
@@ -41,7 +41,7 @@ def check_address(lrh: LRH, port: Port) -> Drop | None:
     return None if lrh.lnh == LNH.LOCAL else Drop.VL15_LNH
 
 
-def check_link_packet(packet: LinkPacket, port: Port) -> Drop | None:
+def check_link_packet(packet: LinkPacket, port: PortAttributes) -> Drop | None:
     if not (fields := packet.fields):
         return Drop.LENGTH
     if fields.lpcrc != lpcrc(packet[:-VCRC_SIZE]):

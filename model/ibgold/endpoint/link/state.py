@@ -1,6 +1,6 @@
 """The link state machine: Down, Init, Armed, Active and ActDefer."""
 
-from ibgold.endpoint.counters import Counters
+from ibgold.endpoint.link.counters import Counters
 from ibgold.mad.attributes import PhysicalState, PortInfo, PortState, takes_link_down
 from ibgold.wire.link_packet import Op
 
@@ -19,7 +19,7 @@ class LinkState:
         self._disabled = self._peer_ready = False
 
     @property
-    def carrying(self) -> bool:
+    def is_usable(self) -> bool:
         return self.state != PortState.DOWN and self.defer_ends is None
 
     @property
@@ -31,14 +31,14 @@ class LinkState:
     def physical_state(self) -> PhysicalState:
         if self.state == PortState.DOWN:
             return PhysicalState.DISABLED if self._disabled else PhysicalState.POLLING
-        return PhysicalState.LINK_UP if self.carrying else PhysicalState.ERROR_RECOVERY
+        return PhysicalState.LINK_UP if self.is_usable else PhysicalState.ERROR_RECOVERY
 
     def advance(self, now: int) -> None:
         if self.defer_ends is not None and now >= self.defer_ends:
             self.lose()
 
     def set_link(self, up: bool, now: int) -> None:
-        if up == self.carrying or self._disabled:
+        if up == self.is_usable or self._disabled:
             return
         if not up and self.state == PortState.ACTIVE:
             self.defer_ends = now + self._defer_time
@@ -55,7 +55,7 @@ class LinkState:
         if self.active_enable:
             self._enter(PortState.ACTIVE)
 
-    def heard(self, op: int) -> None:
+    def link_packet_received(self, op: int) -> None:
         self._peer_ready = op == Op.NORMAL
         if op == Op.INIT and self.state == PortState.ACTIVE and self._flow_control:
             self._enter(PortState.INIT)  # the peer has restarted
@@ -75,12 +75,20 @@ class LinkState:
             self._disabled = True
             self._enter(PortState.DOWN)
         elif goes_down:
-            # With no training to wait for, the port is back before the reply is built. That
-            # matters: OpenSM never arms a port that it saw Down.
+            # With no training to wait for, the port is back before the reply is built. This
+            # saves OpenSM a sweep, as it skips a port that shows Down.
             self._enter(PortState.INIT)
         elif steps_up:
             self._enter(PortState(state))
         return (may_go_down or steps_up) and (retrains or physical == PhysicalState.NO_CHANGE)
+
+    def restart(self) -> None:
+        """Go back to Init, as when the other end has taken the link down and up."""
+        self._enter(PortState.INIT)
+
+    def unplug(self) -> None:
+        """Be a port that has never had a cable."""
+        self._enter(PortState.DOWN)
 
     def lose(self) -> None:
         self._enter(PortState.DOWN)
