@@ -1,4 +1,4 @@
-"""The rules for a device that is software: firmware, a Python object or another program."""
+"""The rules for a run as a whole, and for a device that is firmware or other software."""
 
 from ibgold.check.rule import Severity, rule
 
@@ -26,4 +26,19 @@ HANG = rule(
     "does not exist on the host.",
     evidence="An SMA that has stopped answers nothing, and OpenSM 3.3.23 gives up on a node "
     "after four tries.",
+)
+FEATURE_ABSENT = rule(
+    "feature.absent",
+    Severity.WARNING,
+    meaning="An optional feature is absent as a whole, so its other tests were not run.",
+    cause="Add the feature if your fabric uses it. The message says what is lost without it.",
+    evidence="iPXE's SMA has no PMA, M_Key, LMC or traps, and OpenSM 3.3.23 activates it.",
+)
+BENCH_ERROR = rule(
+    "bench.error",
+    Severity.VIOLATION,
+    meaning="A test of the suite raised an exception, so it judged nothing.",
+    cause="The fault is in ibgold or in the set-up, and may not be in the device. Check "
+    "ibgold.toml and the parameters against the message.",
+    evidence="The exception's own message.",
 )
