@@ -22,11 +22,13 @@ enum smp_field {
     HOP_POINTER   = SMA_FIELD(48, 8),
     HOP_COUNT     = SMA_FIELD(56, 8),
     ATTRIBUTE     = SMA_FIELD(128, 16),
+    RESERVED      = SMA_FIELD(144, 16),
     MODIFIER      = SMA_FIELD(160, 32),
+    DR_SLID       = SMA_FIELD(256, 16),
     DR_DLID       = SMA_FIELD(272, 16)
 };
-enum smp_byte { TID_AT = 8, M_KEY_AT = 24, DATA_AT = 64, RETURN_PATH_AT = 192 };
-enum { TID_SIZE = 8, KEY_SIZE = 8, GUID_SIZE = 8, DATA_SIZE = 64, MAX_HOPS = 63 };
+enum { TID_AT = 8, M_KEY_AT = 24, DATA_AT = 64, INITIAL_PATH_AT = 128, RETURN_PATH_AT = 192 };
+enum { TID_SIZE = 8, KEY_SIZE = 8, GUID_SIZE = 8, DATA_SIZE = 64, PATH_SIZE = 64 };
 
 enum smp_class { LID_ROUTED = 0x01, DIRECTED = 0x81 };
 enum method {
@@ -106,6 +108,7 @@ static void put64(uint8_t *bytes, uint64_t value)
 struct port {
     struct sma_port set;
     bool link_is_up;
+    bool is_disabled;
     uint64_t defer_end;
     uint64_t lease_end;
 
@@ -119,8 +122,8 @@ struct port {
 
 struct request {
     struct port *port; /* where it arrived */
+    const uint8_t *smp;
     bool is_set;
-    bool may_see_m_key;
     uint32_t modifier;
     const uint8_t *data;
     uint8_t *reply; /* the reply's data, which starts as zeros */
@@ -153,13 +156,16 @@ const struct sma_port *sma_port(int number)
 
 /* ---- The link ---------------------------------------------------------------------------- */
 
-/* The port's LID and keys outlive the link. */
+/* The port's LID and keys outlive the link. Its traps do not. */
 static void restart_link(struct port *port)
 {
-    bool is_disabled = info(port, SMA_PHYSICAL_STATE) == SMA_DISABLED;
+    bool is_up = port->link_is_up && !port->is_disabled;
 
+    set_info(port, SMA_PORT_STATE, is_up ? SMA_INIT : SMA_DOWN);
+    set_info(port, SMA_PHYSICAL_STATE,
+             is_up ? SMA_LINK_UP : port->is_disabled ? SMA_DISABLED : SMA_POLLING);
     port->defer_end = NEVER;
-    set_info(port, SMA_PORT_STATE, port->link_is_up && !is_disabled ? SMA_INIT : SMA_DOWN);
+    port->has_trap = port->capabilities_changed = false;
 }
 
 void sma_link(int number, int up)
@@ -169,35 +175,38 @@ void sma_link(int number, int up)
     if (port->link_is_up == (up != 0))
         return;
     port->link_is_up = up != 0;
-    if (info(port, SMA_PHYSICAL_STATE) == SMA_DISABLED)
-        return;
-    set_info(port, SMA_PHYSICAL_STATE, up ? SMA_LINK_UP : SMA_POLLING);
-    if (info(port, SMA_PORT_STATE) == SMA_ACTIVE)
+    if (info(port, SMA_PORT_STATE) == SMA_ACTIVE) {
+        set_info(port, SMA_PHYSICAL_STATE, up ? SMA_LINK_UP : SMA_RECOVERY);
         port->defer_end = up ? NEVER : now + DEFER_TIME;
-    else
+    } else {
         restart_link(port);
+    }
+}
+
+void sma_data_arrived(int number)
+{
+    struct port *port = port_numbered(number);
+
+    if (info(port, SMA_PORT_STATE) == SMA_ARMED)
+        set_info(port, SMA_PORT_STATE, SMA_ACTIVE);
 }
 
 /* PortState and PortPhysicalState in a Set are commands, and 0 asks for no change. */
-static bool command_link(struct port *port, uint32_t state, uint32_t physical)
+static bool command_link(struct port *port, const uint8_t *data)
 {
-    bool physical_is_valid = physical == 0 || (physical <= SMA_DISABLED && state <= SMA_DOWN);
-    bool is_next_step = state == SMA_ARMED || state == SMA_ACTIVE;
+    uint32_t state = sma_get(data, SMA_PORT_STATE), physical = sma_get(data, SMA_PHYSICAL_STATE);
+    bool retrains = SMA_SLEEP <= physical && physical <= SMA_DISABLED && state <= SMA_DOWN;
+    bool steps_up = state == info(port, SMA_PORT_STATE) + 1
+        && (state == SMA_ARMED || state == SMA_ACTIVE);
 
-    if (state == SMA_DOWN || (physical != 0 && physical_is_valid)) {
-        if (physical == SMA_DISABLED)
-            set_info(port, SMA_PHYSICAL_STATE, SMA_DISABLED);
-        else if (physical != 0 && physical_is_valid)
-            set_info(port, SMA_PHYSICAL_STATE, port->link_is_up ? SMA_LINK_UP : SMA_POLLING);
-        /* The reply already shows Init, which saves OpenSM a sweep. */
-        restart_link(port);
+    if (retrains || state == SMA_DOWN) {
+        port->is_disabled = physical == SMA_DISABLED;
         port->set.link_restarts++;
-    } else if (is_next_step && state == info(port, SMA_PORT_STATE) + 1) {
+        restart_link(port); /* so the reply already shows Init, which saves OpenSM a sweep */
+    } else if (steps_up) {
         set_info(port, SMA_PORT_STATE, state);
-    } else if (state != 0) {
-        return false;
     }
-    return physical_is_valid;
+    return (state <= SMA_DOWN || steps_up) && (physical == 0 || retrains);
 }
 
 /* ---- Traps ------------------------------------------------------------------------------- */
@@ -225,11 +234,16 @@ enum notice_field {
 enum { DENIED_M_KEY_AT = 24 };
 enum notice_type { SECURITY = 2, INFORMATION = 4 };
 
+static bool may_trap(const struct port *port)
+{
+    return info(port, SMA_PORT_STATE) == SMA_ACTIVE && info(port, SMA_MASTER_SM_LID) != 0;
+}
+
 /* Begins a trap, whose details the caller adds to port->notice. Only one is pending at a time, so
  * that a flood of bad packets cannot become a flood of traps. */
-static bool begin_trap(struct port *port, enum sma_trap_number trap, uint32_t subject_lid)
+static bool begin_trap(struct port *port, enum sma_trap_number trap, uint32_t offender_lid)
 {
-    if (port->has_trap || info(port, SMA_PORT_STATE) != SMA_ACTIVE)
+    if (port->has_trap || !may_trap(port))
         return false;
     port->has_trap = true;
     put64(port->trap_tid, ++port->trap_count);
@@ -238,14 +252,13 @@ static bool begin_trap(struct port *port, enum sma_trap_number trap, uint32_t su
     put(port->notice, NOTICE_TYPE, trap == SMA_TRAP_CAPABILITIES ? INFORMATION : SECURITY);
     put(port->notice, PRODUCER_TYPE, CHANNEL_ADAPTER);
     put(port->notice, TRAP_NUMBER, trap);
-    put(port->notice, ISSUER_LID, info(port, SMA_LID));
-    put(port->notice, SUBJECT_LID, subject_lid);
+    put(port->notice, SUBJECT_LID, offender_lid);
     return true;
 }
 
 static void repress_trap(struct port *port, const uint8_t *smp)
 {
-    if (memcmp(smp + TID_AT, port->trap_tid, TID_SIZE) == 0)
+    if (sma_get(smp, ATTRIBUTE) == NOTICE && memcmp(smp + TID_AT, port->trap_tid, TID_SIZE) == 0)
         port->has_trap = false;
 }
 
@@ -254,16 +267,20 @@ int sma_trap(int number, uint8_t *out)
     struct port *port = port_numbered(number);
     uint64_t gap = UINT64_C(4096) * (UINT32_C(1) << info(port, SMA_SUBNET_TIMEOUT));
 
-    if (port->capabilities_changed && begin_trap(port, SMA_TRAP_CAPABILITIES, info(port, SMA_LID))) {
-        put(port->notice, NEW_CAPABILITIES, info(port, SMA_CAPABILITY_MASK));
+    if (port->capabilities_changed && begin_trap(port, SMA_TRAP_CAPABILITIES, 0))
         port->capabilities_changed = false;
-    }
-    if (!port->has_trap || !port->link_is_up || info(port, SMA_PORT_STATE) != SMA_ACTIVE)
+    if (!port->has_trap || !port->link_is_up)
         return 0;
     if (port->last_trap != NEVER && now - port->last_trap < gap)
         return 0;
     port->last_trap = now;
 
+    /* These may have changed while the trap was pending. */
+    put(port->notice, ISSUER_LID, info(port, SMA_LID));
+    if (sma_get(port->notice, TRAP_NUMBER) == SMA_TRAP_CAPABILITIES) {
+        put(port->notice, SUBJECT_LID, info(port, SMA_LID));
+        put(port->notice, NEW_CAPABILITIES, info(port, SMA_CAPABILITY_MASK));
+    }
     memset(out, 0, SMA_MAD_SIZE);
     put(out, BASE_VERSION, 1);
     put(out, CLASS, LID_ROUTED);
@@ -282,7 +299,7 @@ void sma_set_capabilities(int number, uint32_t mask)
     uint32_t after = (before & ~BOARD_CAPABILITIES) | (mask & BOARD_CAPABILITIES);
 
     set_info(port, SMA_CAPABILITY_MASK, after);
-    if (after != before && info(port, SMA_PORT_STATE) == SMA_ACTIVE)
+    if (after != before && may_trap(port))
         port->capabilities_changed = true;
 }
 
@@ -355,6 +372,7 @@ void sma_violation(int number, int trap, const uint8_t *packet, size_t size)
 
     if (opcode != UD_SEND && opcode != UD_SEND_IMMEDIATE)
         memset(deth, 0, DETH_SIZE);
+    sma_data_arrived(number);
     count_violation(port, is_p_key ? SMA_P_KEY_VIOLATIONS : SMA_Q_KEY_VIOLATIONS);
     /* Two limited members of a partition never match, so each multicast would raise a trap. */
     if (is_p_key && dlid >= FIRST_MULTICAST_LID && info(port, SMA_MULTICAST_TRAPS_OFF))
@@ -464,22 +482,34 @@ static bool set_port_info(struct port *port, const uint8_t *data)
     memcpy(port->set.info, data, 2 * KEY_SIZE); /* M_Key and GIDPrefix */
     for (size_t i = 0; i < sizeof writable / sizeof *writable; i++)
         is_valid &= write_field(port, &writable[i], sma_get(data, writable[i].field));
-    is_valid &= command_link(port, sma_get(data, SMA_PORT_STATE), sma_get(data, SMA_PHYSICAL_STATE));
-    return is_valid;
+    return command_link(port, data) && is_valid;
 }
 
-static enum status port_info(const struct request *request)
+/* The port that the modifier of PortInfo names, or NULL. */
+static struct port *named_port(const struct request *request)
 {
     uint32_t number = request->modifier & 0x7FFFFFFF; /* OpenSM may set the top bit */
 
     if (number > SMA_NUM_PORTS)
+        return NULL;
+    return number == 0 ? request->port : port_numbered((int)number);
+}
+
+static enum status port_info(const struct request *request)
+{
+    struct port *port = named_port(request);
+
+    if (!port)
         return BAD_VALUE;
-    struct port *port = number ? port_numbered((int)number) : request->port;
-    bool is_valid = !request->is_set || set_port_info(port, request->data);
+    /* Another port may be on another subnet, so a Set of it is answered as a Get. */
+    bool is_set = request->is_set && port == request->port;
+    bool is_valid = !is_set || set_port_info(port, request->data);
 
     memcpy(request->reply, port->set.info, DATA_SIZE);
     put(request->reply, SMA_LOCAL_PORT_NUM, (uint32_t)arrival_port);
-    if (!request->may_see_m_key)
+    if (is_set)
+        put(request->reply, SMA_CLIENT_REREGISTER, sma_get(request->data, SMA_CLIENT_REREGISTER));
+    else if (info(port, SMA_M_KEY_PROTECT_BITS) != 0 && !has_m_key(port, request->smp))
         memset(request->reply, 0, KEY_SIZE);
     return is_valid ? OK : BAD_VALUE;
 }
@@ -563,7 +593,7 @@ static bool route_ends_here(const uint8_t *smp)
 {
     uint32_t pointer = sma_get(smp, HOP_POINTER), count = sma_get(smp, HOP_COUNT);
 
-    if (sma_get(smp, DIRECTION) != 0 || count > MAX_HOPS)
+    if (sma_get(smp, DIRECTION) != 0 || count >= PATH_SIZE)
         return false;
     if (pointer == count)
         return sma_get(smp, DR_DLID) == PERMISSIVE_LID;
@@ -581,19 +611,35 @@ static bool is_request_for_us(const uint8_t *smp)
     return smp_class == LID_ROUTED || (smp_class == DIRECTED && route_ends_here(smp));
 }
 
-/* The reply keeps the request's TID, attribute, modifier and route. HopPointer does not change,
- * since on a cable it is the same in both directions. */
-static void turn_into_reply(uint8_t *smp, enum status status)
+/* A request for another port's PortInfo needs the M_Key of both ports, and each checks it. */
+static bool is_authorised(const struct request *request)
+{
+    struct port *other = sma_get(request->smp, ATTRIBUTE) == PORT_INFO ? named_port(request) : NULL;
+    bool passes = passes_m_key_check(request->port, request->smp);
+
+    if (other && other != request->port)
+        passes &= passes_m_key_check(other, request->smp);
+    return passes;
+}
+
+/* The reply keeps the request's TID, attribute, modifier and route, and its reserved bytes are 0.
+ * HopPointer does not change, since on a cable it is the same in both directions. */
+static void write_reply_header(uint8_t *reply, const uint8_t *smp, enum status status)
 {
     uint32_t hops = sma_get(smp, HOP_COUNT);
 
-    put(smp, METHOD, GET_RESP);
-    put(smp, STATUS, status);
-    if (sma_get(smp, CLASS) == DIRECTED) {
-        put(smp, DIRECTION, 1);
-        if (hops != 0 && sma_get(smp, HOP_POINTER) == hops)
-            smp[RETURN_PATH_AT + hops] = (uint8_t)arrival_port;
-    }
+    memcpy(reply, smp, M_KEY_AT + KEY_SIZE);
+    put(reply, METHOD, GET_RESP);
+    put(reply, STATUS, status);
+    put(reply, RESERVED, 0);
+    if (sma_get(smp, CLASS) != DIRECTED)
+        return;
+    put(reply, DIRECTION, 1);
+    put(reply, DR_SLID, sma_get(smp, DR_SLID));
+    put(reply, DR_DLID, sma_get(smp, DR_DLID));
+    memcpy(reply + INITIAL_PATH_AT, smp + INITIAL_PATH_AT, 2 * PATH_SIZE);
+    if (hops != 0 && sma_get(smp, HOP_POINTER) == hops)
+        reply[RETURN_PATH_AT + hops] = (uint8_t)arrival_port;
 }
 
 void sma_arrival(int number, uint16_t slid)
@@ -604,12 +650,11 @@ void sma_arrival(int number, uint16_t slid)
 
 int sma_handle(const uint8_t *in, uint8_t *out)
 {
-    struct port *port = port_numbered(arrival_port);
     uint32_t method = sma_get(in, METHOD);
     struct request request = {
-        .port = port,
+        .port = port_numbered(arrival_port),
+        .smp = in,
         .is_set = method == SET,
-        .may_see_m_key = has_m_key(port, in) || info(port, SMA_M_KEY_PROTECT_BITS) == 0,
         .modifier = sma_get(in, MODIFIER),
         .data = in + DATA_AT,
         .reply = out + DATA_AT,
@@ -618,21 +663,19 @@ int sma_handle(const uint8_t *in, uint8_t *out)
 
     if (!is_request_for_us(in))
         return 0;
-    memcpy(out, in, SMA_MAD_SIZE);
-    memset(request.reply, 0, DATA_SIZE);
-
+    memset(out, 0, SMA_MAD_SIZE);
     if (sma_get(in, CLASS_VERSION) != 1)
         status = BAD_VERSION;
-    else if (!passes_m_key_check(port, in))
-        return 0;
-    else if (method == GET || method == SET)
-        status = serve(&request, sma_get(in, ATTRIBUTE));
-    else if (method == TRAP_REPRESS)
-        repress_trap(port, in);
-    else
+    else if (method != GET && method != SET && method != TRAP_REPRESS)
         status = BAD_METHOD;
+    else if (!is_authorised(&request))
+        return 0;
+    else if (method == TRAP_REPRESS)
+        repress_trap(request.port, in);
+    else
+        status = serve(&request, sma_get(in, ATTRIBUTE));
 
-    turn_into_reply(out, status);
+    write_reply_header(out, in, status);
     return method != TRAP_REPRESS;
 }
 
@@ -669,15 +712,14 @@ static const struct initial {
     {SMA_PORT_STATE,              SMA_DOWN},
     {SMA_PHYSICAL_STATE,          SMA_POLLING},
     {SMA_LINK_DOWN_DEFAULT_STATE, SMA_POLLING},
-    {SMA_NEIGHBOR_MTU,            1},
+    {SMA_NEIGHBOR_MTU,            SMA_MTU_CAP},
     {SMA_MTU_CAPABILITY,          SMA_MTU_CAP},
     {SMA_VL_CAPABILITY,           SMA_VL_CAP},
     {SMA_OPERATIONAL_VLS,         SMA_VL_CAP},
     {SMA_VL_ARBITRATION_HIGH_CAP, SMA_VL_CAP > 1 ? SMA_ARBITRATION_CAP : 0},
     {SMA_VL_ARBITRATION_LOW_CAP,  SMA_VL_CAP > 1 ? SMA_ARBITRATION_CAP : 0},
     {SMA_GUID_CAPABILITY,         SMA_GUID_CAP},
-    {SMA_SUBNET_TIMEOUT,          18}, /* about 1 s, as OpenSM sets it */
-    {SMA_RESP_TIME_VALUE,         8},  /* we answer within 4.096 us x 2^8, about 1 ms */
+    {SMA_RESP_TIME_VALUE,         8}, /* we answer within 4.096 us x 2^8, about 1 ms */
 };
 
 void sma_init(void)
@@ -692,10 +734,10 @@ void sma_init(void)
         for (size_t i = 0; i < sizeof initial / sizeof *initial; i++)
             set_info(port, initial[i].field, initial[i].value);
         put64(port->set.guids, (uint64_t)SMA_PORT_GUID + index);
-        put(port->set.p_keys, SMA_FIELD(0, 16), 0xFFFF); /* a full member of the default partition */
+        put(port->set.p_keys, SMA_FIELD(0, 16), 0xFFFF); /* the default partition, in full */
         for (uint8_t vl = 0; vl < 1 << (SMA_VL_CAP - 1); vl++) {
-            port->set.low_arbitration[2 * vl] = vl;
-            port->set.low_arbitration[2 * vl + 1] = 1;
+            port->set.low_arbitration[2 * vl] = port->set.high_arbitration[2 * vl] = vl;
+            port->set.low_arbitration[2 * vl + 1] = 1; /* the VLs share the link equally */
         }
     }
 }

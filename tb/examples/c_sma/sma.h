@@ -73,7 +73,7 @@ extern "C" {
 
 enum { SMA_MAD_SIZE = 256, SMA_ARBITRATION_CAP = 8 };
 enum sma_port_state { SMA_DOWN = 1, SMA_INIT, SMA_ARMED, SMA_ACTIVE };
-enum sma_physical_state { SMA_SLEEP = 1, SMA_POLLING, SMA_DISABLED, SMA_TRAINING, SMA_LINK_UP };
+enum sma_physical_state { SMA_SLEEP = 1, SMA_POLLING, SMA_DISABLED, SMA_LINK_UP = 5, SMA_RECOVERY };
 enum sma_trap_number {
     SMA_TRAP_CAPABILITIES = 144,
     SMA_TRAP_M_KEY = 256,
@@ -115,6 +115,7 @@ enum sma_port_info {
     SMA_P_KEY_VIOLATIONS        = SMA_FIELD(368, 16),
     SMA_Q_KEY_VIOLATIONS        = SMA_FIELD(384, 16),
     SMA_GUID_CAPABILITY         = SMA_FIELD(400, 8),
+    SMA_CLIENT_REREGISTER       = SMA_FIELD(408, 1),
     SMA_MULTICAST_TRAPS_OFF     = SMA_FIELD(409, 2), /* MulticastPKeyTrapSuppressionEnabled */
     SMA_SUBNET_TIMEOUT          = SMA_FIELD(411, 5),
     SMA_RESP_TIME_VALUE         = SMA_FIELD(419, 5),
@@ -142,6 +143,9 @@ void sma_tick(uint64_t now_ns);
 
 /* Says whether the physical link is up. */
 void sma_link(int number, int up);
+
+/* Says that a packet came on a data VL. The peer is then Active, and an Armed port follows. */
+void sma_data_arrived(int number);
 
 /* Says at which port the next SMP arrived, and from which LID. */
 void sma_arrival(int number, uint16_t slid);
