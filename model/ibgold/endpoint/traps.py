@@ -10,7 +10,7 @@ from ibgold.mad.notice import KeyViolation, LocalChange, MKeyViolation, Notice, 
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import smp_packet
 from ibgold.wire.data_packet import MIN_PKT_LEN
-from ibgold.wire.headers import BTH, DETH, LNH, LRH, MULTICAST_LIDS
+from ibgold.wire.headers import BTH, DETH, LRH, MULTICAST_LIDS
 
 TIMEOUT_UNIT = 4096  # ns
 _SERIALS = 1 << 16  # a TID is this, plus a serial number below it, so it is never 0
@@ -95,7 +95,7 @@ class Traps:
 
 def _key_violation(trap: Trap, key: int, packet: Packet, lrh: LRH, bth: BTH) -> KeyViolation:
     """The GIDs stay zero, as in Linux's qib driver."""
-    has_room = lrh.pkt_len >= MIN_PKT_LEN[LNH(lrh.lnh)] + DETH.SIZE // 4
+    has_room = lrh.pkt_len >= MIN_PKT_LEN[lrh.lnh] + DETH.SIZE // 4
     return KeyViolation(
         type=NoticeType.SECURITY,
         trap_number=trap,

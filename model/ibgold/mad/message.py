@@ -1,7 +1,6 @@
 """What lies behind the common header in the classes that may use RMPP."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Self
 
 from ibgold.mad.attributes import Attribute
@@ -27,6 +26,7 @@ from ibgold.mad.rmpp import (
 )
 from ibgold.wire.dissect import Placed, place_bytes, tile
 from ibgold.wire.layers import Layer, place_layers
+from ibgold.wire.lazy import lazy
 
 
 class Message(bytes):
@@ -37,7 +37,7 @@ class Message(bytes):
             raise ValueError(f"{len(data)} bytes are too few for the headers of an RMPP message")
         return super().__new__(cls, data)
 
-    @cached_property
+    @lazy
     def header(self) -> MadHeader:
         return MadHeader.unpack(self)
 
@@ -45,7 +45,7 @@ class Message(bytes):
     def data(self) -> bytes:
         return self[Segmenting.of(self).data_at :]
 
-    @cached_property
+    @lazy
     def stride(self) -> int | None:
         """The bytes from one record to the next, if this is the SA's answer with a table."""
         header = self.header

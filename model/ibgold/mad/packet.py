@@ -4,8 +4,6 @@ The layouts of RMPP, the SA and SRP take time to define, and most captures need 
 they are imported when a packet first does.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from ibgold.mad.attributes import ATTRIBUTES, Attribute
@@ -24,9 +22,10 @@ from ibgold.mad.datagram import (
 )
 from ibgold.mad.notice import Notice, notice_form
 from ibgold.wire.data_packet import TRAILER_SIZE, DataPacket
-from ibgold.wire.dissect import Placed
 from ibgold.wire.headers import BTH, DETH, LRH, MANAGEMENT_VL, UD_SEND_ONLY
-from ibgold.wire.layers import Layer, place_layers
+from ibgold.wire.layers import Layer, Slot
+from ibgold.wire.layout import Layout
+from ibgold.wire.lazy import lazy
 from ibgold.wire.opcodes import RC_SEND_FIRST, RC_SEND_ONLY
 
 if TYPE_CHECKING:
@@ -42,30 +41,33 @@ _FORMS: dict[int, type[MAD | SMP]] = {
     MgmtClass.SUBN_LID_ROUTED: SMP,
     MgmtClass.SUBN_DIRECTED_ROUTE: DirectedSMP,
 }
+_GET = Method.GET.value
 # In a packet with a MAD and no GRH, as every SMP is:
 MAD_AT = LRH.SIZE + BTH.SIZE + DETH.SIZE
 PACKET_SIZE = MAD_AT + MAD_SIZE + TRAILER_SIZE
+_CLASS_AT = MadHeader.FIELDS["mgmt_class"].span.start
 METHOD_AT = MAD_AT + MadHeader.FIELDS["method"].span.start
 
 
 class Packet(DataPacket):
     """An InfiniBand data packet, LRH to VCRC: any bytes, with views of what they hold."""
 
-    @cached_property
+    @lazy
     def mad(self) -> MAD | SMP | None:
         """The MAD, if this is a UD Send of 256 bytes to QP0 or QP1."""
         bth = self.bth
         if not bth or bth.opcode != UD_SEND_ONLY or bth.dest_qp not in (SMI_QP, GSI_QP):
             return None
-        payload = self[self._extended_at : self._pad_at]
-        if len(payload) != MAD_SIZE:
+        at = self._extended_at
+        if min(self._pad_at, len(self)) - at != MAD_SIZE:
             return None
-        return _FORMS.get(MadHeader.FIELDS["mgmt_class"].read(payload), MAD).unpack(payload)
+        return _FORMS.get(self[at + _CLASS_AT], MAD).unpack(self, at)
 
-    @cached_property
+    @lazy
     def smp(self) -> SMP | None:
         """The MAD, if it is of a subnet management class."""
-        return self.mad if isinstance(self.mad, SMP) else None
+        mad = self.mad
+        return mad if isinstance(mad, SMP) else None
 
     @property
     def is_trap(self) -> bool:
@@ -73,7 +75,7 @@ class Packet(DataPacket):
         smp = self.smp
         return smp is not None and smp.method == Method.TRAP and self.vl == MANAGEMENT_VL
 
-    @cached_property
+    @lazy
     def srp(self) -> "Command | None":
         """The payload, if it starts an RC Send and has the shape of an SRP_CMD."""
         is_start = self.bth and self.bth.opcode in (RC_SEND_FIRST, RC_SEND_ONLY)
@@ -88,7 +90,9 @@ class Packet(DataPacket):
 
         Of a table from the SA, it is the first record.
         """
-        carried = [self._attribute] if self._attribute else [it.header for it in self._upper_layers]
+        if type(own := self._attribute) is kind:
+            return own
+        carried = [own] if own else [it.header for it in self._upper_layers]
         for each in carried:
             if isinstance(each, kind):
                 return each if type(each) is kind else kind.unpack(each.pack())
@@ -120,27 +124,22 @@ class Packet(DataPacket):
             return f"Syndrome {aeth.FIELDS['syndrome'].text(aeth.syndrome)}"
         return str(self.srp or "")
 
-    def _layers(self) -> list[Layer]:
-        return self._lower_layers() + self._upper_layers
-
-    def _inner_places(self) -> Iterator[Placed]:
-        for layer in self._lower_layers():
-            yield from layer.places()
-        if self._upper_layers:
-            yield from place_layers(self._upper_layers, self._payload_at + len(self.payload))
-
-    def _lower_layers(self) -> list[Layer]:
-        layers, mad = super()._layers(), self.mad
+    def _lower_slots(self) -> list[tuple[int, type[Layout]]]:
+        slots, mad = super()._lower_slots(), self.mad
         if not mad:
-            return layers
+            return slots
         at = self._extended_at
-        layers.append(Layer(at, mad))
+        slots.append((at, type(mad)))
         # The data of an SMP's Get means nothing.
-        if not (self.smp and mad.method == Method.GET) and self._attribute:
-            layers.append(Layer(at + mad.FIELDS["data"].span.start, self._attribute))
-        return layers
+        if not (mad.method == _GET and isinstance(mad, SMP)) and (kind := self._attribute_kind):
+            slots.append((at + mad.FIELDS["data"].span.start, kind))
+        return slots
 
-    @cached_property
+    def _upper_slots(self) -> tuple[Slot, ...]:
+        layers = self._upper_layers
+        return tuple(layer.slot for layer in layers) if layers else ()
+
+    @lazy
     def _upper_layers(self) -> list[Layer]:
         if self.mad and self.mad.mgmt_class in RMPP_DATA_AT:
             from ibgold.mad.message import mad_layers
@@ -150,7 +149,7 @@ class Packet(DataPacket):
             return []
         return [layer._replace(at=self._payload_at + layer.at) for layer in self.srp._layers()]
 
-    @cached_property
+    @lazy
     def _attribute(self) -> Attribute | None:
         kind = self._attribute_kind
         return kind.unpack(self.mad.data) if kind and self.mad else None

@@ -9,6 +9,7 @@ from ibgold.wire.headers import BTH, DETH, LRH, MANAGEMENT_VL, PERMISSIVE_LID
 
 SM_LID = 1
 SPEED_NEGOTIATION = 0x02C9  # a vendor's attribute ID, after Mellanox's vendor ID
+_ONE_HOP = DirectedSMP(hop_pointer=1, hop_count=1, initial_path=b"\0\1")
 
 
 def smp_packet(
@@ -25,14 +26,14 @@ def subn_get(
 
     It goes by directed route unless `to_lid` is given. `fields` go to `Packet.edit`.
     """
-    return _request(Method.GET, attribute.ID, modifier, b"", to_lid).edit(**fields)
+    return _edited(_request(Method.GET, attribute.ID, modifier, b"", to_lid), fields)
 
 
 def subn_set(
     attribute: Attribute, modifier: int = 0, *, to_lid: int | None = None, **fields: Any
 ) -> Packet:
     """A Set of `attribute`; otherwise as `subn_get`."""
-    return _request(Method.SET, attribute.ID, modifier, attribute.pack(), to_lid).edit(**fields)
+    return _edited(_request(Method.SET, attribute.ID, modifier, attribute.pack(), to_lid), fields)
 
 
 def trap_repress(trap: Packet, **fields: Any) -> Packet:
@@ -52,7 +53,7 @@ def perf_get(attribute: type[Attribute], *, to_lid: int, port: int = 1, **fields
     """A Get for the PMA, on VL0. `port` is its PortSelect, and `fields` go to `Packet.edit`."""
     selects = {"port_select": port} if "port_select" in attribute.FIELDS else {}
     mad = PerfMAD(attribute_id=attribute.ID, data=attribute(**selects).pack())
-    return mad_packet(mad.pack(), dlid=to_lid, slid=SM_LID).edit(**fields)
+    return _edited(mad_packet(mad.pack(), dlid=to_lid, slid=SM_LID), fields)
 
 
 def perf_clear(attribute: type[Attribute], *, to_lid: int, port: int = 1, **fields: Any) -> Packet:
@@ -68,6 +69,10 @@ def gsi_packet(mad: PerfMAD, lrh: LRH, bth: BTH) -> Packet:
 def mad_packet(mad: bytes, *, dlid: int, slid: int, **fields: Any) -> Packet:
     """The bytes of a MAD, from QP1 to QP1 on VL0. `fields` go to `Packet.edit`."""
     packet = _gsi_packet(mad, LRH(dlid=dlid, slid=slid), BTH(dest_qp=GSI_QP))
+    return _edited(packet, fields)
+
+
+def _edited(packet: Packet, fields: dict[str, Any]) -> Packet:
     return packet.edit(**fields) if fields else packet
 
 
@@ -76,7 +81,6 @@ def _gsi_packet(mad: bytes, lrh: LRH, bth: BTH) -> Packet:
 
 
 def _request(method: int, attribute: int, modifier: int, data: bytes, to_lid: int | None) -> Packet:
-    one_hop = DirectedSMP(hop_pointer=1, hop_count=1, initial_path=b"\0\1")
-    smp = one_hop if to_lid is None else SMP()
+    smp = _ONE_HOP if to_lid is None else SMP()
     smp = smp.replace(method=method, attribute_id=attribute, attribute_modifier=modifier, data=data)
     return smp_packet(smp) if to_lid is None else smp_packet(smp, dlid=to_lid, slid=SM_LID)

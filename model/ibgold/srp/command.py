@@ -1,6 +1,5 @@
 """An SRP_CMD, taken apart as far as its bytes go."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 from ibgold.srp.layouts import (
@@ -20,6 +19,7 @@ from ibgold.srp.layouts import (
 )
 from ibgold.wire.dissect import Placed, tile
 from ibgold.wire.layers import Layer, place_layers
+from ibgold.wire.lazy import lazy
 
 FIXED_SIZE = CommandHeader.SIZE + CDB.SIZE
 INDIRECT_SIZE = Descriptor.SIZE + Total.SIZE  # before the list
@@ -81,12 +81,12 @@ class Buffer(NamedTuple):
 class Command(bytes):
     """Any bytes, with views of them as an SRP_CMD. A view that is absent or incomplete is None."""
 
-    @cached_property
+    @lazy
     def header(self) -> CommandHeader | None:
         is_whole = len(self) >= CommandHeader.SIZE and self[0] == SRP_CMD
         return CommandHeader.unpack(self) if is_whole else None
 
-    @cached_property
+    @lazy
     def cdb(self) -> CDB | None:
         if not self.header or len(self) < FIXED_SIZE:
             return None
@@ -101,7 +101,7 @@ class Command(bytes):
             return cdb.transfer_length or 256
         return cdb.transfer_length if isinstance(cdb, BlockCDB) else None
 
-    @cached_property
+    @lazy
     def buffers(self) -> tuple[Buffer, ...]:
         """Data-out and then data-in, where the command has them."""
         header, buffers = self.header, []

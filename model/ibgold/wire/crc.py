@@ -41,6 +41,18 @@ GLOBAL_MASKS = {
 }
 
 
+def _masked_bytes(masks: dict[str, int]) -> list[tuple[int, int]]:
+    return [
+        (at, bits) for at, bits in enumerate(sum(masks.values()).to_bytes(_MASKED_SIZE)) if bits
+    ]
+
+
+# The same masks byte by byte, which is quicker to apply.
+_LOCAL_BYTES, _GLOBAL_BYTES = _masked_bytes(LOCAL_MASKS), _masked_bytes(GLOBAL_MASKS)
+_LNH_AT = LRH.FIELDS["lnh"].span.start
+_LNH_GLOBAL = LNH.GLOBAL.value  # all of the field's bits, which are the lowest of their byte
+
+
 def icrc_masks(body: bytes) -> dict[str, int]:
     """The masks that apply to a packet, by the name of what each one hides."""
     return GLOBAL_MASKS if LRH.FIELDS["lnh"].read(body) == LNH.GLOBAL else LOCAL_MASKS
@@ -59,7 +71,14 @@ def icrc_input(body: bytes) -> bytes:
 
 def icrc(body: bytes) -> bytes:
     """The Invariant CRC of a packet's bytes from LRH through pad."""
-    return crc32(icrc_input(body), 0).to_bytes(ICRC_SIZE, "little")
+    covered = bytearray(body)
+    try:
+        is_global = covered[_LNH_AT] & _LNH_GLOBAL == _LNH_GLOBAL
+        for at, bits in _GLOBAL_BYTES if is_global else _LOCAL_BYTES:
+            covered[at] |= bits
+    except IndexError:  # it ends inside its headers
+        return crc32(icrc_input(body), 0).to_bytes(ICRC_SIZE, "little")
+    return zlib.crc32(covered).to_bytes(ICRC_SIZE, "little")
 
 
 def vcrc(data: bytes) -> bytes:

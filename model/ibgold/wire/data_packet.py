@@ -1,28 +1,30 @@
 """A data packet, from LRH to VCRC."""
 
-import difflib
-from collections.abc import Iterable, Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from ibgold.wire import crc
 from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE
-from ibgold.wire.dissect import Difference, Placed, differences, place_bytes, tile
+from ibgold.wire.dissect import Difference, Placed, differences
 from ibgold.wire.headers import BTH, DETH, GRH, LNH, LRH
-from ibgold.wire.layers import Layer
+from ibgold.wire.layers import Plan, Slot, fields_by_name, tiles_of
 from ibgold.wire.layout import Layout
+from ibgold.wire.lazy import lazy
 from ibgold.wire.opcodes import EXTENDED_HEADERS, UD_OPCODES
 
 if TYPE_CHECKING:
     from ibgold.wire.transport import AETH, RETH
 
-L = TypeVar("L", bound=Layout)
-
 TRAILER_SIZE = ICRC_SIZE + VCRC_SIZE
 _LONGEST_HEADERS = 124  # with the ICRC
 MAX_PKT_LEN = (4096 + _LONGEST_HEADERS) // 4
 MAX_PACKET_SIZE = 16384  # twice what PktLen can express
-MIN_PKT_LEN = {LNH.RAW: 5, LNH.RAW_IPV6: 5, LNH.LOCAL: 6, LNH.GLOBAL: 16}
+MIN_PKT_LEN: dict[int, int] = {LNH.RAW: 5, LNH.RAW_IPV6: 5, LNH.LOCAL: 6, LNH.GLOBAL: 16}
+
+
+_PKT_LEN = LRH.FIELDS["pkt_len"]
+_LRH_END, _LOCAL, _GLOBAL = LRH.SIZE, LNH.LOCAL.value, LNH.GLOBAL.value
 
 
 def wire_size(pkt_len: int) -> int:
@@ -32,13 +34,14 @@ def wire_size(pkt_len: int) -> int:
 
 def stated_size(start: bytes | bytearray | memoryview) -> int:
     """The size that PktLen gives the packet that starts with these bytes."""
-    return wire_size(LRH.FIELDS["pkt_len"].read(bytes(start[: LRH.SIZE])))
+    return wire_size(_PKT_LEN.read(bytes(start[:_LRH_END])))
 
 
 def max_pkt_len(mtu: int) -> int:
     return (mtu + _LONGEST_HEADERS) // 4
 
 
+@cache
 def _extended_layouts(opcode: int) -> list[type[Layout]]:
     if opcode not in EXTENDED_HEADERS:
         return []
@@ -78,12 +81,15 @@ class DataPacket(bytes):
         if deth is None and bth.opcode in UD_OPCODES:
             deth = DETH()
         pad = -len(payload) % 4
-        rest = bth.replace(pad_cnt=pad).pack() + (deth.pack() if deth else b"")
-        rest += _pack_extended(bth.opcode, extended) + payload + bytes(pad)
+        rest = (bth if bth.pad_cnt == pad else bth.replace(pad_cnt=pad)).pack()
+        rest += deth.pack() if deth else b""
+        if extended or bth.opcode in EXTENDED_HEADERS:
+            rest += _pack_extended(bth.opcode, extended)
+        rest += payload + bytes(pad)
         if grh:
             rest = grh.replace(pay_len=len(rest) + ICRC_SIZE).pack() + rest
         pkt_len = (LRH.SIZE + len(rest) + ICRC_SIZE) // 4
-        lnh = LNH.GLOBAL if grh else LNH.LOCAL
+        lnh = _GLOBAL if grh else _LOCAL
         return cls.seal(lrh.replace(lnh=lnh, pkt_len=pkt_len).pack() + rest)
 
     @classmethod
@@ -102,38 +108,35 @@ class DataPacket(bytes):
         """LRH.VL, which even a fragment has. Raises IndexError if the packet is empty."""
         return self[0] >> 4
 
-    @cached_property
+    @lazy
     def lrh(self) -> LRH | None:
-        return self._view(LRH, 0)
+        return LRH.unpack(self) if len(self) >= _LRH_END else None
 
-    @cached_property
+    @lazy
     def grh(self) -> GRH | None:
-        return self._view(GRH, LRH.SIZE) if self.lrh and self.lrh.lnh == LNH.GLOBAL else None
+        return self._read_headers()[0]
 
-    @cached_property
+    @lazy
     def bth(self) -> BTH | None:
-        if self.grh:
-            return self._view(BTH, LRH.SIZE + GRH.SIZE)
-        return self._view(BTH, LRH.SIZE) if self.lrh and self.lrh.lnh == LNH.LOCAL else None
+        return self._read_headers()[1]
 
-    @cached_property
+    @lazy
     def deth(self) -> DETH | None:
-        if self.bth and self.bth.opcode in UD_OPCODES:
-            return self._view(DETH, LRH.SIZE + (GRH.SIZE if self.grh else 0) + BTH.SIZE)
-        return None
+        return self._read_headers()[2]
 
-    @cached_property
+    @lazy
     def extended(self) -> tuple[Layout, ...]:
         """The headers that the OpCode puts behind the BTH or DETH, as far as there is room."""
-        if not self.bth or self.bth.opcode not in EXTENDED_HEADERS:
+        bth = self.bth
+        if not bth or bth.opcode not in EXTENDED_HEADERS:
             return ()
-        if self.bth.opcode in UD_OPCODES and not self.deth:
+        if bth.opcode in UD_OPCODES and not self.deth:
             return ()
         headers, at, stop = [], self._extended_at, min(self._pad_at, len(self))
-        for kind in _extended_layouts(self.bth.opcode):
+        for kind in _extended_layouts(bth.opcode):
             if at + kind.SIZE > stop:
                 break
-            headers.append(kind.unpack(self[at : at + kind.SIZE]))
+            headers.append(kind.unpack(self, at))
             at += kind.SIZE
         return tuple(headers)
 
@@ -170,18 +173,23 @@ class DataPacket(bytes):
         for layer in layers:
             at = self.offset_of(type(layer))
             data[at : at + layer.SIZE] = layer.pack()
-        places = {placed.name: placed.field for placed in reversed(list(self._places()))}
+        plan = self.plan
+        places = fields_by_name(plan)
         for name in fields.keys() - places.keys():
+            import difflib  # slow to import
+
             near = difflib.get_close_matches(name, places, n=1)
             hint = f"; did you mean {near[0]}?" if near else ""
             raise TypeError(f"this packet has no field {name}{hint}")
         for name, value in fields.items():
             if name != "vcrc":
                 places[name].write(data, value)
-        if len(self.icrc) == ICRC_SIZE and "icrc" not in fields:
-            places["icrc"].write(data, crc.icrc(bytes(data[: self._icrc_at])))
-        if len(self.vcrc) == VCRC_SIZE:
-            places["vcrc"].write(data, fields.get("vcrc", crc.vcrc(bytes(data[: self._vcrc_at]))))
+        icrc_at, vcrc_at = plan.icrc_at, plan.vcrc_at
+        if icrc_at + ICRC_SIZE == vcrc_at <= len(data) and "icrc" not in fields:
+            data[icrc_at:vcrc_at] = crc.icrc(bytes(data[:icrc_at]))
+        if vcrc_at + VCRC_SIZE <= len(data):
+            vcrc = fields["vcrc"] if "vcrc" in fields else crc.vcrc(bytes(data[:vcrc_at]))
+            data[vcrc_at : vcrc_at + VCRC_SIZE] = places["vcrc"].checked(vcrc)
         return type(self)(data)
 
     def diff(self, actual: bytes) -> list[Difference]:
@@ -197,74 +205,90 @@ class DataPacket(bytes):
 
     def dissect(self) -> list[Placed]:
         """Every bit of the packet, field by field."""
-        return tile(self._places(), len(self))
+        return list(tiles_of(self.plan))
 
     def offset_of(self, layout: type[Layout]) -> int:
         """The byte at which a header or attribute starts."""
-        for layer in self._layers():
-            if isinstance(layer.header, layout):
-                return layer.at
+        plan = self.plan
+        for at, kind in (*plan.lower, *(slot[:2] for slot in plan.upper)):
+            if issubclass(kind, layout):
+                return at
         raise ValueError(f"this packet has no {layout.TITLE}")
 
-    def _layers(self) -> list[Layer]:
-        layers, at = [], 0
-        for header in (*self._headers, *self.extended):
-            layers.append(Layer(at, header))
-            at += header.SIZE
-        return layers
+    @lazy
+    def plan(self) -> Plan:
+        """Where each part of the packet lies. It is for ibgold's own use, and may change."""
+        ends = self._payload_at, self._pad_at, self._icrc_at, self._vcrc_at, len(self)
+        return Plan(tuple(self._lower_slots()), self._upper_slots(), *ends)
 
-    def _places(self) -> Iterator[Placed]:
-        size, end = len(self), self._vcrc_at + VCRC_SIZE
-        yield from place_bytes("Payload", self._payload_at, min(self._pad_at, size))
-        yield from self._inner_places()
-        yield from place_bytes("Pad", self._pad_at, min(self._icrc_at, size))
-        yield from place_bytes("ICRC", self._icrc_at, min(self._vcrc_at, size))
-        yield from place_bytes("VCRC", self._vcrc_at, min(end, size))
-        yield from place_bytes("Surplus", end, size)
+    def _lower_slots(self) -> list[tuple[int, type[Layout]]]:
+        slots, at = [], 0
+        for header in (self.lrh, self.grh, self.bth, self.deth, *self.extended):
+            if header:
+                slots.append((at, type(header)))
+                at += header.SIZE
+        return slots
 
-    def _inner_places(self) -> Iterator[Placed]:
-        for layer in self._layers():
-            yield from layer.places()
+    def _upper_slots(self) -> tuple[Slot, ...]:
+        return ()
 
     def _extended_header(self, title: str) -> Layout | None:
-        return next((header for header in self.extended if title == header.TITLE), None)
+        for header in self.extended:
+            if title == header.TITLE:
+                return header
+        return None
 
-    def _view(self, layout: type[L], at: int) -> L | None:
-        data = self[at : at + layout.SIZE]
-        return layout.unpack(data) if len(data) == layout.SIZE else None
+    def _read_headers(self) -> tuple[GRH | None, BTH | None, DETH | None, int, int, int, int]:
+        """Read the headers after the LRH, and find the trailer. One pass is quicker than seven."""
+        lrh, size = self.lrh, len(self)
+        grh = bth = deth = None
+        at = _LRH_END if lrh else 0
+        if lrh and lrh.lnh == _GLOBAL and size >= at + GRH.SIZE:
+            grh, at = GRH.unpack(self, at), at + GRH.SIZE
+        if (grh or (lrh and lrh.lnh == _LOCAL)) and size >= at + BTH.SIZE:
+            bth, at = BTH.unpack(self, at), at + BTH.SIZE
+            if bth.opcode in UD_OPCODES and size >= at + DETH.SIZE:
+                deth, at = DETH.unpack(self, at), at + DETH.SIZE
+        vcrc_at = size - VCRC_SIZE if lrh else size
+        if lrh and 4 * lrh.pkt_len != vcrc_at:
+            vcrc_at = self._choose_vcrc_at(4 * lrh.pkt_len, vcrc_at, at)
+        icrc_at = vcrc_at - ICRC_SIZE if bth else vcrc_at
+        pad_at = icrc_at - bth.pad_cnt if bth else icrc_at
+        if pad_at < at:
+            pad_at, icrc_at, vcrc_at = at, max(at, icrc_at), max(at, vcrc_at)
+        self.grh, self.bth, self.deth, self._extended_at = grh, bth, deth, at
+        self._pad_at, self._icrc_at, self._vcrc_at = pad_at, icrc_at, vcrc_at
+        return grh, bth, deth, at, pad_at, icrc_at, vcrc_at
 
-    @property
-    def _headers(self) -> list[Layout]:
-        return [header for header in (self.lrh, self.grh, self.bth, self.deth) if header]
-
-    @cached_property
+    @lazy
     def _extended_at(self) -> int:
-        return sum(header.SIZE for header in self._headers)
+        return self._read_headers()[3]
+
+    @lazy
+    def _pad_at(self) -> int:
+        return self._read_headers()[4]
+
+    @lazy
+    def _icrc_at(self) -> int:
+        return self._read_headers()[5]
+
+    @lazy
+    def _vcrc_at(self) -> int:
+        return self._read_headers()[6]
 
     @property
     def _payload_at(self) -> int:
-        return self._extended_at + sum(header.SIZE for header in self.extended)
+        at = self._extended_at
+        for header in self.extended:
+            at += header.SIZE
+        return at
 
-    @property
-    def _pad_at(self) -> int:
-        return max(self._extended_at, self._icrc_at - (self.bth.pad_cnt if self.bth else 0))
-
-    @property
-    def _icrc_at(self) -> int:
-        return max(self._extended_at, self._vcrc_at - (ICRC_SIZE if self.bth else 0))
-
-    @cached_property
-    def _vcrc_at(self) -> int:
+    def _choose_vcrc_at(self, by_pkt_len: int, by_size: int, headers_end: int) -> int:
         """Where PktLen and the size disagree, an ICRC in the last bytes proves PktLen wrong."""
-        if not self.lrh:
-            return len(self)
-        by_pkt_len, by_size = 4 * self.lrh.pkt_len, len(self) - VCRC_SIZE
-        if by_pkt_len == by_size or (
-            by_pkt_len > self._extended_at
-            and (self._ends_in_icrc(by_pkt_len) or not self._ends_in_icrc(by_size))
-        ):
-            return max(self._extended_at, by_pkt_len)
-        return max(self._extended_at, by_size)
+        is_possible = by_pkt_len > headers_end
+        if is_possible and (self._ends_in_icrc(by_pkt_len) or not self._ends_in_icrc(by_size)):
+            return by_pkt_len
+        return by_size
 
     def _ends_in_icrc(self, stop: int) -> bool:
         return self[stop - ICRC_SIZE : stop] == crc.icrc(self[: stop - ICRC_SIZE])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ibgold.wire.layout import Field, Layout, Octets
+from ibgold.wire.lazy import memoized
 
 RESERVED = "reserved"
 
@@ -39,9 +40,12 @@ class Difference(NamedTuple):
         return f"{self.field} (byte {self.offset}): expected {self.expected}, got {self.actual}"
 
 
-def place(layout: type[Layout], at: int) -> Iterator[Placed]:
-    for name, field in layout.FIELDS.items():
-        yield Placed(layout.TITLE, name, dataclasses.replace(field, offset=8 * at + field.offset))
+@memoized(1024)
+def place(layout: type[Layout], at: int) -> tuple[Placed, ...]:
+    return tuple(
+        Placed(layout.TITLE, name, dataclasses.replace(field, offset=8 * at + field.offset))
+        for name, field in layout.FIELDS.items()
+    )
 
 
 def place_bytes(label: str, start: int, stop: int) -> Iterator[Placed]:
@@ -57,10 +61,12 @@ def tile(fields: Iterable[Placed], size: int) -> list[Placed]:
     that nothing claims become reserved fields.
     """
     kept: list[Placed] = []
+    reach = 0  # no field so far goes past this bit
     for inner in fields:
-        start = inner.field.offset
-        kept = [outer for outer in kept if not outer.field.offset <= start < outer.field.end]
+        if (start := inner.field.offset) < reach:
+            kept = [outer for outer in kept if not outer.field.offset <= start < outer.field.end]
         kept.append(inner)
+        reach = max(reach, inner.field.end)
     kept.sort(key=lambda placed: placed.field.offset)
 
     tiles: list[Placed] = []

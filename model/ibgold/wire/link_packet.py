@@ -1,11 +1,11 @@
 """The flow-control packet, the only kind of link packet."""
 
 from enum import IntEnum
-from functools import cached_property
 from typing import Self
 
 from ibgold.wire.crc import VCRC_SIZE, lpcrc
 from ibgold.wire.layout import Layout, named, octets, titles, uint
+from ibgold.wire.lazy import lazy
 
 CREDIT_MODULUS = 4096
 
@@ -40,7 +40,7 @@ class LinkPacket(bytes):
         covered = FlowControl(op=op, fctbs=fctbs, vl=vl, fccl=fccl).pack()[:-VCRC_SIZE]
         return cls(covered + lpcrc(covered))
 
-    @cached_property
+    @lazy
     def fields(self) -> FlowControl | None:
         """None unless the size is right."""
         return FlowControl.unpack(self) if len(self) == self.SIZE else None

@@ -1,5 +1,9 @@
 """Layouts and packets, as someone writing a test with them meets them."""
 
+import dataclasses
+import pickle
+import random
+import zlib
 from itertools import pairwise
 
 import pytest
@@ -17,6 +21,9 @@ from ibgold import (
     subn_get,
     subn_set,
 )
+from ibgold.mad import records, rmpp  # noqa: F401
+from ibgold.srp import layouts  # noqa: F401
+from ibgold.wire import crc, transport  # noqa: F401 - for its layouts
 from ibgold.wire.layout import Layout, uint
 from support.specimens import FPGA_REPLY, data_body, data_packet, flipped, sealed
 
@@ -158,3 +165,31 @@ def test_dissect_covers_each_bit_once_wherever_the_packet_is_cut(packet):
 )
 def test_a_packet_says_what_it_is(packet, summary):
     assert str(Packet(packet)) == summary
+
+
+def every_layout(base=Layout):
+    for each in base.__subclasses__():
+        yield each
+        yield from every_layout(each)
+
+
+@pytest.mark.parametrize("layout", list(every_layout()), ids=lambda layout: layout.__name__)
+def test_the_generated_code_agrees_with_each_field_read_and_written_alone(layout):
+    data = random.Random(layout.__name__).randbytes(3 + layout.SIZE)
+    unpacked, written = layout.unpack(data, 3), bytearray(layout.SIZE)
+    for name, field in layout.FIELDS.items():
+        assert getattr(unpacked, name) == field.read(data[3:])
+        field.write(written, getattr(unpacked, name))
+    assert unpacked.pack() == written
+    built = layout(**{name: getattr(unpacked, name) for name in reversed(layout.FIELDS)})
+    assert (built, hash(built)) == (unpacked, hash(unpacked))
+    assert pickle.loads(pickle.dumps(unpacked)) == dataclasses.replace(unpacked) == unpacked
+
+
+@pytest.mark.parametrize("lnh", range(4))
+def test_the_icrc_of_a_body_of_any_size_covers_its_masked_bytes(lnh):
+    body = bytes([0, lnh]) + random.Random(lnh).randbytes(70)
+    for size in range(len(body)):
+        assert crc.icrc(body[:size]) == zlib.crc32(crc.icrc_input(body[:size])).to_bytes(
+            4, "little"
+        )

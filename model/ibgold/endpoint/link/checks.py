@@ -13,7 +13,7 @@ def check_frame(packet: DataPacket, mtu: int = 4096) -> Drop | None:
     """The checks that every port makes alike, whatever its state and address."""
     lrh, size = packet.lrh, len(packet)
     # A size that no packet can have leaves no place to look for the CRCs, so it goes first.
-    if not lrh or size % 4 != VCRC_SIZE or size < wire_size(MIN_PKT_LEN[LNH(lrh.lnh)]):
+    if not lrh or size % 4 != VCRC_SIZE or size < wire_size(MIN_PKT_LEN[lrh.lnh]):
         return Drop.LENGTH
     covered = packet[:-VCRC_SIZE]
     if packet[-VCRC_SIZE:] != vcrc(covered):

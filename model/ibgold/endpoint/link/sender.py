@@ -64,7 +64,7 @@ class Sender:
                 queue.clear()
 
     def _check(self, lrh: LRH, size: int, vl: int) -> Refusal | None:
-        least = MIN_PKT_LEN[LNH(max(lrh.lnh, LNH.LOCAL))]
+        least = MIN_PKT_LEN[max(lrh.lnh, LNH.LOCAL)]
         if size + ICRC_SIZE != 4 * lrh.pkt_len or lrh.pkt_len < least:
             return Refusal.LENGTH
         if lrh.lnh < LNH.LOCAL:

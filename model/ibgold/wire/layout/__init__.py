@@ -1,0 +1,6 @@
+"""Bit layouts, each declared once."""
+
+from ibgold.wire.layout.base import Layout, named, octets, table, titles, uint
+from ibgold.wire.layout.field import Field, Octets
+
+__all__ = ["Field", "Layout", "Octets", "named", "octets", "table", "titles", "uint"]
