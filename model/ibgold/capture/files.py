@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from ibgold.capture import rules
 from ibgold.capture.pcap import pcap
 from ibgold.capture.pcap.erf import is_erf, read_erf
-from ibgold.capture.pcap.link_types import remark
-from ibgold.check import capture_rules
+from ibgold.capture.rules import remark
 from ibgold.check.finding import finding
 from ibgold.check.record import Record
 from ibgold.errors import InputError
@@ -39,6 +39,7 @@ def read_capture(
     port_map: "Config | None" = None,
     *,
     as_srp: bool = False,
+    pattern: str | None = None,
     on_read: Callable[[int], None] = lambda size: None,
 ) -> Iterator[Record]:
     """The records of a file, or of standard input for "-". Raises InputError."""
@@ -65,7 +66,7 @@ def read_capture(
             yield from records
             if source.is_cut:
                 message = f"The gzip data ends early, after {source.tell()} bytes of its content."
-                yield remark(name, finding(capture_rules.TRUNCATED, message))
+                yield remark(name, finding(rules.TRUNCATED, message))
     except (gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{name}: the gzip data is damaged: {error}") from None
     except OSError as error:

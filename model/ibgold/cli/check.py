@@ -1,5 +1,4 @@
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,11 +8,19 @@ import click
 from rich.text import Text
 
 from ibgold.capture.files import NoPacketError, read_capture
-from ibgold.capture.pcap.pcap import PcapWriter
 from ibgold.check.offline.checker import CaptureChecker
 from ibgold.check.record import Record
 from ibgold.cli import options
-from ibgold.cli.common import config_from, refuse_to_replace, show, show_json
+from ibgold.cli.common import (
+    Inputs,
+    config_from,
+    exit_status,
+    refuse_to_replace,
+    replacing,
+    save,
+    show,
+    show_json,
+)
 from ibgold.errors import InputError
 from ibgold.report.capture import findings, verdict
 
@@ -25,6 +32,7 @@ _LONG = 8 << 20  # bytes, from which on a run shows its progress
 @options.device
 @options.port_map
 @options.content
+@options.pattern
 @options.strict
 @options.as_json
 @click.option("--html", type=options.PATH, metavar="FILE", help="Write the verdict as a page, too.")
@@ -37,6 +45,7 @@ def check(
     device: Path | None,
     map_file: Path | None,
     content: str | None,
+    pattern: str | None,
     strict: bool,
     as_json: bool,
     html: Path | None,
@@ -47,7 +56,9 @@ def check(
 
     FILE is a packet capture, a waveform, a logic analyser's CSV, a dump or a paste; - is stdin.
     """
-    _refuse_outputs([each for each in (html, output) if each], files, force=force)
+    _refuse_outputs(
+        [each for each in (html, output) if each], [*files, device, map_file], force=force
+    )
     if output and content:
         raise InputError("a bare payload is no packet, so -o cannot save it")
     config, port_map = config_from(device), config_from(map_file)
@@ -71,7 +82,9 @@ def check(
         try:
             with _progress(files) as on_read:
                 for file in files:
-                    records = read_capture(file, port_map, as_srp=bool(content), on_read=on_read)
+                    records = read_capture(
+                        file, port_map, as_srp=bool(content), pattern=pattern, on_read=on_read
+                    )
                     for tap in taps:
                         records = tap(records)
                     checker.follow(records)
@@ -81,19 +94,19 @@ def check(
                 show(Text("\n\n").join(findings(checker)))
             raise
         if html:
-            html.write_bytes(page.render(strict=strict))
+            save({html: page.render(strict=strict)}, force=force)
     if as_json:
         from ibgold.report.documents import capture_document
 
         show_json(capture_document(checker))
     else:
         show(verdict(checker, strict=strict))
-    return 0 if checker.passed(strict=strict) else 1
+    return exit_status(checker, strict=strict)
 
 
-def _refuse_outputs(paths: list[Path], inputs: Sequence[str], *, force: bool) -> None:
-    places = [os.path.realpath(each) for each in (*map(str, paths), *inputs)]
-    for path, place in zip(paths, places, strict=False):
+def _refuse_outputs(paths: list[Path], inputs: Inputs, *, force: bool) -> None:
+    places = [os.path.realpath(each) for each in paths]
+    for path, place in zip(paths, places, strict=True):
         if str(path) == "-":
             raise InputError("standard output is for the verdict; give -o and --html a file")
         if places.count(place) > 1:
@@ -102,27 +115,24 @@ def _refuse_outputs(paths: list[Path], inputs: Sequence[str], *, force: bool) ->
             raise InputError(
                 f"{path}: {'Is a directory' if path.is_dir() else 'No such directory'}"
             )
-    refuse_to_replace(paths, force=force)
+    refuse_to_replace(paths, force=force, inputs=inputs)
 
 
 @contextmanager
 def _saved(path: Path) -> Iterator[Callable[[Iterable[Record]], Iterator[Record]]]:
-    """`path` is touched only once all the input has been read."""
-    import tempfile
+    """`path` is replaced only once all the input has been read."""
+    from ibgold.capture.pcap.writer import PcapWriter
 
-    with tempfile.TemporaryFile() as spool:
-        writer = PcapWriter(spool)
+    with replacing(path) as file:
+        writer = PcapWriter(file)
 
-        def save(records: Iterable[Record]) -> Iterator[Record]:
+        def tap(records: Iterable[Record]) -> Iterator[Record]:
             for record in records:
                 if record.number:
                     writer.add(record)
                 yield record
 
-        yield save
-        spool.seek(0)
-        with path.open("wb") as file:
-            shutil.copyfileobj(spool, file)
+        yield tap
 
 
 @contextmanager

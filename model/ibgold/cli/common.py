@@ -4,9 +4,10 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from rich.text import Text
 
@@ -14,7 +15,10 @@ from ibgold.config.device import Device
 from ibgold.errors import InputError
 
 if TYPE_CHECKING:
+    from ibgold.check.checker import Checker
     from ibgold.config.file import Config
+
+Inputs = Iterable[str | Path | None]  # "-" is standard input
 
 
 def config_from(path: Path | None) -> "Config | None":
@@ -43,17 +47,65 @@ def show_json(document: dict[str, Any]) -> None:
     print()
 
 
-def refuse_to_replace(paths: Iterable[Path], *, force: bool) -> None:
+def exit_status(checker: "Checker", *, strict: bool = False) -> int:
+    """0 or 1. Raises InputError if nothing failed, but a part of the input was not read."""
+    if not checker.passed(strict=False):
+        return 1
+    for record, found in checker.findings:
+        if found.rule == "capture.unread":
+            raise InputError(f"{record.file}: no verdict. {found.message} {found.cause}")
+    return 0 if checker.passed(strict=strict) else 1
+
+
+def refuse_to_replace(paths: Iterable[Path], *, force: bool, inputs: Inputs = ()) -> None:
+    """`force` allows a file to be replaced, unless it is one of the command's `inputs`."""
+    read = [_status_of(each) for each in inputs if each]
     for path in paths:
-        if path.is_file() and not force:
+        if not path.is_file():
+            continue
+        if any(each and os.path.samestat(each, path.stat()) for each in read):
+            raise InputError(f"{path} is an input of this command; name another file to write")
+        if not force:
             raise InputError(f"{path} exists; pass --force to replace it")
 
 
-def save(files: dict[Path, bytes], *, force: bool) -> None:
+def _status_of(name: str | Path) -> os.stat_result | None:
+    try:
+        return os.fstat(sys.stdin.fileno()) if name == "-" else os.stat(name)
+    except (OSError, ValueError, AttributeError):
+        return None
+
+
+def save(files: dict[Path, bytes], *, force: bool, inputs: Inputs = ()) -> None:
     """Write all of `files`, or none if one of them would replace a file unasked."""
-    refuse_to_replace(files, force=force)
-    for path, content in files.items():
-        path.write_bytes(content)
+    refuse_to_replace(files, force=force, inputs=inputs)
+    with ExitStack() as stack:
+        for path, content in files.items():
+            file = stack.enter_context(replacing(path))
+            file.write(content)
+            file.flush()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which becomes `path` only when it is whole. A full disk loses nothing."""
+    is_special = path.exists() and not path.is_file()  # such as a pipe
+    target = Path(os.path.realpath(path))
+    draft = path if is_special else target.with_name(f".ibgold-{os.urandom(6).hex()}")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        if not is_special:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename = str(path)
+        raise
+    finally:
+        if not is_special:
+            draft.unlink(missing_ok=True)
 
 
 def name_and_value(text: str) -> tuple[str, int | float | str]:

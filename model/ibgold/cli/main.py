@@ -4,6 +4,7 @@ import gc
 import io
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -52,16 +53,36 @@ def main(arguments: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(_ibgold(arguments, prog_name="ibgold", standalone_mode=False) or 0)
+        status = int(_ibgold(arguments, prog_name="ibgold", standalone_mode=False) or 0)
+        if sys.stdout:
+            sys.stdout.flush()  # a full disk must show here, and not when Python exits
+        return status
     except SystemExit:
         return 2  # Click and Rich meet a closed pipe with status 1, which here means a violation
     except click.Abort:
         return 128 + signal.SIGINT
     except InputError as error:
         message = str(error)
+    except MemoryError:
+        message = "out of memory"
+    except BrokenPipeError:
+        _discard_output()
+        return 2
     except OSError as error:
         message = f"{error.filename or 'output'}: {error.strerror}"
     except click.ClickException as error:
         message = error.format_message()
-    print(f"ibgold: {printable(message)}", file=sys.stderr)
+    _discard_output()
+    with suppress(OSError):
+        print(f"ibgold: {printable(message)}", file=sys.stderr)
     return 2
+
+
+def _discard_output() -> None:
+    """Drop what cannot be written. Python would try again as it exits, and give status 120."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        with suppress(OSError):
+            sys.stdout.close()

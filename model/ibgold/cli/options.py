@@ -19,6 +19,9 @@ content = click.option(
     type=click.Choice(["srp"], case_sensitive=False),
     help="The bytes are a bare payload.",
 )
+pattern = click.option(
+    "--pattern", metavar="REGEX", help="Where the bytes are on a line of text: (?P<data>...)."
+)
 parameter = click.option(
     "-P", "parameter", multiple=True, metavar="NAME=VALUE", help="A parameter of the top."
 )

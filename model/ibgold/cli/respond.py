@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ibgold.capture.files import read_records
-from ibgold.capture.pcap.pcap import PcapWriter
+from ibgold.capture.pcap.writer import PcapWriter
 from ibgold.capture.text.vectors import write_memh
 from ibgold.check.checker import Checker
 from ibgold.check.record import Record
@@ -68,7 +68,7 @@ def respond(
     if to_stdout:
         sys.stdout.buffer.write(content)
     else:
-        save({output: content}, force=force)
+        save({output: content}, force=force, inputs=[file, device])
 
 
 def _reply(endpoint: Endpoint, record: Record) -> Packet | None:

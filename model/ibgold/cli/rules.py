@@ -2,6 +2,7 @@ import difflib
 
 import click
 
+import ibgold.capture.rules  # noqa: F401 (it adds the rules of the readers)
 from ibgold.check.rule import RULES
 from ibgold.cli.common import show
 from ibgold.errors import InputError

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from ibgold.capture.pcap.pcap import PcapWriter
+from ibgold.capture.pcap.writer import PcapWriter
 from ibgold.capture.text.vectors import write_memh
 from ibgold.cli import options
 from ibgold.cli.common import device_from, save
@@ -32,6 +32,8 @@ def vectors(directory: Path, device: Path | None, force: bool) -> None:
     if directory.is_file():
         raise InputError(f"{directory} is a file, not a directory")
     directory.mkdir(parents=True, exist_ok=True)
-    save({directory / name: content for name, content in files.items()}, force=force)
+    save(
+        {directory / name: content for name, content in files.items()}, force=force, inputs=[device]
+    )
     replies = sum(each.reply is not None for each in found)
     print(f"{len(found)} requests and {replies} replies in {printable(str(directory))}:", *files)

@@ -48,10 +48,10 @@ def finding_document(record: Record, finding: Finding) -> dict[str, Any]:
 
 def decode_document(checker: Checker, packets: Iterable[Decoded]) -> dict[str, Any]:
     """The document of `check`, and each packet's fields."""
-    return check_document(checker) | {"decoded": list(map(_decoded, packets))}
+    return check_document(checker) | {"decoded": list(map(decoded_document, packets))}
 
 
-def _decoded(packet: Decoded) -> dict[str, Any]:
+def decoded_document(packet: Decoded) -> dict[str, Any]:
     record, message, uses = packet
     document = {
         **_where(record),

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import BinaryIO
 
-from ibgold.check import capture_rules
-from ibgold.check.finding import Finding, finding
+from ibgold.capture import rules
+from ibgold.capture.rules import remark
+from ibgold.check.finding import finding
 from ibgold.check.record import Form, Record, Tap
 from ibgold.wire import roce
 from ibgold.wire.link_packet import LinkPacket
@@ -18,14 +19,9 @@ _NO_ADDRESSES = bytes(roce.ADDRESSES_SIZE)
 _COOKED_TYPE_AT, _COOKED_2_SIZE = 14, 20
 
 
-def remark(file: str, *found: Finding, line: int | None = None) -> Record:
-    """The reader's own findings, about no packet."""
-    return Record(b"", file, 0, line=line, remarks=found)
-
-
 def truncated(stream: BinaryIO, file: str, number: int) -> Record:
     message = f"The file ends after {stream.tell()} bytes, inside the record of packet {number}."
-    return remark(file, finding(capture_rules.TRUNCATED, message))
+    return remark(file, finding(rules.TRUNCATED, message))
 
 
 def ethernet_record(

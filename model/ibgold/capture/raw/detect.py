@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ibgold.check import capture_rules
+from ibgold.capture import rules
 from ibgold.check.finding import Finding, finding
 from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, icrc, vcrc
 from ibgold.wire.data_packet import MAX_PKT_LEN, MIN_PKT_LEN, TRAILER_SIZE, stated_size
@@ -80,7 +80,7 @@ def swapped(data: bytes, word: int) -> bytes:
 
 def order_note(order: str, best: Score) -> Finding:
     why = "do the CRCs come right" if best.proven else "does an LRH make sense"
-    return finding(capture_rules.BYTE_ORDER, f"The bytes were read {order}: only then {why}.")
+    return finding(rules.BYTE_ORDER, f"The bytes were read {order}: only then {why}.")
 
 
 def swap_note(word: int, best: Score) -> Finding:

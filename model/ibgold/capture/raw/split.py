@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from ibgold.capture.pcap.link_types import remark
 from ibgold.capture.raw.bare_mad import foreign_records
 from ibgold.capture.raw.detect import (
     SLACK,
@@ -20,6 +19,7 @@ from ibgold.capture.raw.detect import (
     swap_note,
     swapped,
 )
+from ibgold.capture.rules import remark
 from ibgold.check.record import Record
 from ibgold.wire.crc import VCRC_SIZE, vcrc
 from ibgold.wire.data_packet import MAX_PACKET_SIZE, stated_size

@@ -6,9 +6,9 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from ibgold.capture.pcap.link_types import remark
+from ibgold.capture import rules
+from ibgold.capture.rules import remark
 from ibgold.capture.samples.sample import Sample
-from ibgold.check import capture_rules
 from ibgold.check.finding import finding
 from ibgold.check.record import Record, Tap
 
@@ -92,7 +92,7 @@ class Table:
         self.remarks: list[Record] = []
         if rows and len(cells(rows[-1].text)) < self._count:
             message = f"The file ends inside line {(line := rows.pop().line)}."
-            self.remarks.append(remark(file, finding(capture_rules.TRUNCATED, message), line=line))
+            self.remarks.append(remark(file, finding(rules.TRUNCATED, message), line=line))
 
     def samples(self, paths: Sequence[str], clock: str | None) -> tuple[Tap, Iterator[Sample]]:
         return Tap(), self._samples([[self._settled(c) for c in self._parts[p]] for p in paths])

@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
-from ibgold.capture.pcap.link_types import remark
+from ibgold.capture import rules
 from ibgold.capture.raw.detect import Score, order_note, score
+from ibgold.capture.rules import remark
 from ibgold.capture.samples.port_map import (
     DIRECTIONS,
     Port,
@@ -20,7 +21,6 @@ from ibgold.capture.samples.port_map import (
 from ibgold.capture.samples.sample import Sample, Signals
 from ibgold.capture.samples.stream import BeatReader, Placed, Window, windows_of
 from ibgold.capture.samples.symbols import SymbolReader
-from ibgold.check import capture_rules
 from ibgold.check.finding import Finding, finding
 from ibgold.check.record import Record, Tap
 from ibgold.check.rule import Severity
@@ -51,7 +51,7 @@ def read_signals(signals: Signals, file: str, config: Config | None) -> Iterator
     yield from signals.remarks
     for each in readings:
         if each.training:
-            notes.append(finding(capture_rules.TRAINING, f"{each.port.key}: {each.training}."))
+            notes.append(finding(rules.TRAINING, f"{each.port.key}: {each.training}."))
     yield from (remark(file, note) for note in notes)
 
     placed = []
@@ -93,7 +93,7 @@ def _by_map(signals: Signals, file: str, config: Config) -> tuple[list[_Reading]
         if getattr(config.dut, key) != Stream() and all(port.key != key for port in ports):
             message = f"The capture has none of the signals of [dut.{key}]."
             cause = "Only the other direction was checked."
-            notes.append(finding(capture_rules.GUESSED_MAP, message, cause=cause))
+            notes.append(finding(rules.GUESSED_MAP, message, cause=cause))
     return readings, notes
 
 
@@ -134,7 +134,7 @@ def _by_names(signals: Signals, file: str) -> tuple[list[_Reading], list[Finding
     used = [each.port.paths for each in readings]
     if unused := [it.port.paths["data"] for it in busy if it.port.paths not in used]:
         lines.append(f"# These were not checked: {', '.join(dict.fromkeys(unused))}")
-    return readings, [finding(capture_rules.GUESSED_MAP, "\n".join(lines))]
+    return readings, [finding(rules.GUESSED_MAP, "\n".join(lines))]
 
 
 def _depth(port: Port) -> int:

@@ -16,10 +16,10 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
-from ibgold.capture.pcap.link_types import remark
+from ibgold.capture import rules
+from ibgold.capture.rules import remark
 from ibgold.capture.samples.csv_table import MAX_WIDTH
 from ibgold.capture.samples.sample import Sample
-from ibgold.check import capture_rules
 from ibgold.check.finding import finding
 from ibgold.check.record import Record, Tap
 
@@ -64,7 +64,7 @@ def _copy(stream: BinaryIO, copy: Any, file: str) -> list[Record]:
     copy.truncate(size - len(rest))
     copy.flush()
     message = f"The file ends after {size} bytes, in the middle of a line."
-    return [] if is_whole else [remark(file, finding(capture_rules.TRUNCATED, message))]
+    return [] if is_whole else [remark(file, finding(rules.TRUNCATED, message))]
 
 
 class Waves:

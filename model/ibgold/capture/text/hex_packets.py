@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from ibgold.capture.pcap.link_types import remark
 from ibgold.capture.raw.detect import (
     SLACK,
     Score,
@@ -20,6 +19,7 @@ from ibgold.capture.raw.detect import (
     swap_note,
     swapped,
 )
+from ibgold.capture.rules import remark
 from ibgold.capture.text.hex_blocks import take_blocks
 from ibgold.capture.text.hex_lines import Row, rows
 from ibgold.check.record import Record

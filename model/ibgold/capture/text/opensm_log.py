@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from ibgold.capture.pcap.link_types import remark
+from ibgold.capture import rules
 from ibgold.capture.raw.bare_mad import SMP_DATA_SIZE, mad_record
+from ibgold.capture.rules import remark
 from ibgold.capture.text.hex_lines import TAKEN
-from ibgold.check import capture_rules
 from ibgold.check.finding import finding
 from ibgold.check.record import Record
 from ibgold.mad.datagram import SMP, DirectedSMP, MgmtClass
@@ -47,7 +47,7 @@ def take_smp_dumps(lines: list[str], file: str) -> Iterator[Record]:
             end += 1
         if start and end >= len(lines) - 1 and len(data) < SMP_DATA_SIZE:
             end, note = len(lines), "The log ends inside this SMP dump."
-            record = remark(file, finding(capture_rules.TRUNCATED, note))
+            record = remark(file, finding(rules.TRUNCATED, note))
         else:
             record = mad_record(_pack(fields, data, start + 1), file)
         record.line, lines[start:end] = start + 1, [TAKEN] * (end - start)

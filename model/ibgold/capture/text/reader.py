@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ibgold.capture.pcap.link_types import remark
+from ibgold.capture import rules
 from ibgold.capture.raw.detect import has_valid_crc
 from ibgold.capture.raw.split import read_runs
+from ibgold.capture.rules import remark
 from ibgold.capture.text.hex_lines import Row, rows
 from ibgold.capture.text.hex_packets import read_hex
 from ibgold.capture.text.hexdump import take_dumps
@@ -13,7 +14,6 @@ from ibgold.capture.text.literals import take_literals
 from ibgold.capture.text.memory import read_memory
 from ibgold.capture.text.opensm_log import take_smp_dumps
 from ibgold.capture.text.vectors import is_memh, read_memh
-from ibgold.check import capture_rules
 from ibgold.check.finding import finding
 from ibgold.check.record import Form, Record, Tap
 
@@ -80,7 +80,7 @@ def numbered(records: Iterable[Record]) -> Iterator[Record]:
     for record in records:
         if record.tap.form is Form.MAD and not has_mads:
             has_mads, message = True, "The LRH, the BTH and the CRCs around each MAD are made up."
-            yield remark(record.file, finding(capture_rules.BARE_MAD, message), line=record.line)
+            yield remark(record.file, finding(rules.BARE_MAD, message), line=record.line)
         if record.number:
             record.number = number = number + 1
         yield record

@@ -1,0 +1,40 @@
+"""Writes pcap files of ERF records, which Wireshark dissects as InfiniBand."""
+
+import struct
+from typing import BinaryIO
+
+from ibgold.capture.pcap.erf import pack_erf
+from ibgold.capture.pcap.pcap import FILE_HEADER, LINKTYPE_ERF, MAX_RECORD_SIZE, NANO, RECORD_HEADER
+from ibgold.check.record import DEVICE, HOST, Record, Tap
+from ibgold.wire.link_packet import LinkPacket
+
+
+class PcapWriter:
+    """`is_bench` marks each packet as from a simulation in which ibgold played the host."""
+
+    def __init__(self, stream: BinaryIO, *, is_bench: bool = False) -> None:
+        self._stream, self._after_gap = stream, False
+        self._taps = [
+            Tap(side, is_simulated=is_bench, is_bench=is_bench) for side in (HOST, DEVICE)
+        ]
+        stream.write(
+            struct.pack(f"<{FILE_HEADER}", NANO, 2, 4, 0, 0, MAX_RECORD_SIZE, LINKTYPE_ERF)
+        )
+
+    def restart(self) -> None:
+        """The device is reset, or its link drops, so the next packet starts a new conversation."""
+        self._after_gap = True
+
+    def write(
+        self, packet: bytes, *, nanoseconds: int = 0, from_device: bool = False, bad: bool = False
+    ) -> None:
+        """Wireshark shows the host's packets on interface 0, and the device's on 1."""
+        record = Record(packet, time=nanoseconds, tap=self._taps[from_device], bad=bad)
+        record.link_packet, record.after_gap = isinstance(packet, LinkPacket), self._after_gap
+        self._after_gap = False
+        self.add(record)
+
+    def add(self, record: Record) -> None:
+        erf, (seconds, ticks) = pack_erf(record), divmod(record.time or 0, 10**9)
+        head = struct.pack(f"<{RECORD_HEADER}", seconds % (1 << 32), ticks, len(erf), len(erf))
+        self._stream.write(head + erf)
