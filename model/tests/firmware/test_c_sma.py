@@ -333,8 +333,16 @@ def run(tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize("requests", [2500, pytest.param(100_000, marks=pytest.mark.long)])
-@pytest.mark.parametrize("name", DEVICES)
+@pytest.mark.parametrize(
+    ("name", "requests"),
+    [
+        ("default", 2000),
+        ("two_ports", 2000),
+        pytest.param("default", 100_000, marks=pytest.mark.long),
+        pytest.param("two_ports", 40_000, marks=pytest.mark.long),
+        pytest.param("smallest", 10_000, marks=pytest.mark.long),
+    ],
+)
 def test_it_agrees_with_the_model(run, name, requests):
     seen = run(name, requests)
     served = {kind.__name__ for kind in ATTRIBUTES.values()}

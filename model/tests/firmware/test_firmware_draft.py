@@ -73,6 +73,14 @@ def test_include_folders_are_found_and_what_is_missing_is_marked(tmp_path):
     assert '# handle = ""  # TODO: int f(const uint8_t *in, uint8_t *out)' in text
 
 
+def test_given_includes_and_defines_are_kept(tmp_path):
+    drafted(tmp_path, {"a.c": '#include "a.h"', "old/a.h": "", "v2/a.h": ""})
+    defines = {"BOARD": "2", "NAME(x)": '"é"'}
+    text = draft_firmware([tmp_path / "a.c"], tmp_path, includes=[tmp_path / "v2"], defines=defines)
+    table = tomllib.loads(text)["firmware"]
+    assert (table["includes"], table["defines"], "# guess" in text) == (["v2"], defines, False)
+
+
 @pytest.mark.parametrize("start", [b"", codecs.BOM_UTF8, b"/* \xa9 in Latin-1 */\r\n"])
 def test_a_file_from_windows_gives_the_same_draft(tmp_path, start):
     source = start + b'#include "a.h"\r\n#define B \\\r\n {\r\nint rx(u8 *mad)\r\n{\r\n}\r\n'

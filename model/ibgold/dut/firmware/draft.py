@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ibgold.config.software import HOOKS
@@ -40,22 +40,31 @@ _PURPOSES = {
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
 
 
-def draft_firmware(sources: list[Path], relative_to: Path) -> str:
+def draft_firmware(
+    sources: list[Path],
+    relative_to: Path,
+    *,
+    includes: Sequence[Path] = (),
+    defines: Mapping[str, str] = {},
+) -> str:
     """The table's text. Its paths start from the folder `relative_to`. Raises InputError."""
 
     def listed(paths: list[Path], *, as_patterns: bool = False) -> str:
         names = [Path(os.path.relpath(path, relative_to)).as_posix() for path in paths]
         names = [glob.escape(name) for name in names] if as_patterns else names
-        return json.dumps(names, ensure_ascii=False)
+        return _toml(names)
 
     compiled = [each for each in sources if each.suffix not in HEADER_SUFFIXES]
     if not compiled:
         raise InputError("only headers were given; name the .c or .cpp files too")
     defined = [function for source in compiled for function in functions(_read(source))]
-    folders, missing = _find_headers(sources, relative_to)
+    folders, missing = _find_headers(sources, includes, relative_to)
     lines = ["[firmware]", f"sources = {listed(compiled, as_patterns=True)}"]
     if folders:
-        lines.append(f"includes = {listed(folders)}  # guess")
+        lines.append(f"includes = {listed(folders)}" + "  # guess" * (len(folders) > len(includes)))
+    if defines:
+        pairs = (f"{_key(name)} = {_toml(value)}" for name, value in defines.items())
+        lines.append(f"defines = {{ {', '.join(pairs)} }}")
     if missing:
         lines.append(f"# TODO: add to includes the folder of {json.dumps(missing)[1:-1]}")
     for hook in HOOKS:
@@ -67,6 +76,14 @@ def draft_firmware(sources: list[Path], relative_to: Path) -> str:
             need = "TODO" if hook == "handle" else "optional"
             lines.append(f'# {hook} = ""  # {need}: {signature} {_PURPOSES[hook]}')
     return "\n".join(lines) + "\n"
+
+
+def _toml(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"\w+", name, re.ASCII) else _toml(name)
 
 
 def _read(path: Path) -> str:
@@ -103,10 +120,12 @@ def _best(hook: str, defined: list[Function]) -> Function | None:
     return min(ranked, key=lambda each: each[0])[1] if ranked else None
 
 
-def _find_headers(sources: list[Path], project: Path) -> tuple[list[Path], list[str]]:
+def _find_headers(
+    sources: list[Path], given: Sequence[Path], project: Path
+) -> tuple[list[Path], list[str]]:
     """The include folders that the sources need, and the "headers" that no folder has."""
     nearby = _nearby_folders([each.resolve().parent for each in sources], project.resolve())
-    folders: list[Path] = []
+    folders = [each.resolve() for each in given]
     missing: dict[str, None] = {}
     files = [each.resolve() for each in sources]
     for file in files:  # it grows as headers are found
