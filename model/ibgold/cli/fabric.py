@@ -1,10 +1,8 @@
-import contextlib
 import logging
 import os
 import shlex
 import signal
 import sys
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,10 +11,10 @@ import click
 
 from ibgold.check.rule import Severity
 from ibgold.cli import options
-from ibgold.cli.common import refuse_to_replace
+from ibgold.cli.common import config_from, refuse_to_replace
+from ibgold.cli.signals import exit_on_signals
 from ibgold.cli.training import warn_if_training_is_slow
 from ibgold.config.device import Device
-from ibgold.config.file import load_config
 from ibgold.errors import InputError
 from ibgold.host.sweep import BringUpError
 from ibgold.report.words import printable
@@ -37,10 +35,11 @@ class _FabricCommand(click.Command):
         return [*super().collect_usage_pieces(ctx), "[-- COMMAND]"]
 
 
+_BUILD_DIR = "build/fabric"
 _file = partial(click.option, type=options.PATH, metavar="FILE")
 
 
-@click.command(cls=_FabricCommand, short_help="Have real OpenSM bring up the model or your RTL.")
+@click.command(cls=_FabricCommand, short_help="Have real OpenSM bring up the model or your device.")
 @click.argument("config", type=options.PATH, required=False, metavar="[TOML]")
 @options.device
 @click.option("--sim", metavar="S", help="icarus or verilator.")
@@ -69,14 +68,16 @@ def fabric(
     build_dir: Path | None,
     force: bool,
 ) -> int:
-    """Have real OpenSM bring up the model or your RTL, then run COMMAND or a shell there."""
+    """Have real OpenSM bring up the model or your device, then run COMMAND or a shell."""
     from ibgold.fabric import Fabric, OpenSM
 
     if config and device:
-        raise InputError("give an ibgold.toml for RTL, or --device for the model, not both")
+        raise InputError("give an ibgold.toml for your device, or --device for the model, not both")
     if config and not config.exists():
         raise InputError(f"{config}: no such ibgold.toml; a command goes after --")
-    if not config and (sim or build_dir):
+    loaded = config_from(config or device)
+    is_rtl = bool(config and loaded and not loaded.software)
+    if (sim and not is_rtl) or (build_dir and not config):
         raise InputError("--sim and --build-dir need the ibgold.toml of some RTL")
     if no_sm and (sm_options or sm_config or partitions or sm_log):
         raise InputError("with --no-sm there is no OpenSM to take options or files")
@@ -88,18 +89,21 @@ def fabric(
 
     given: dict[str, Any] = {"sm": None if no_sm else sm, "pcap": pcap}
     given |= {} if timeout is None else {"timeout": timeout}
-    given |= {"build_dir": build_dir} if build_dir else {}
     chosen: Fabric
-    if config:
+    if config and loaded and is_rtl:
         from cocotbext.ib import RtlFabric
 
-        chosen = RtlFabric(config, simulator=sim, **given)
-        warn_if_training_is_slow(load_config(config).dut)
+        chosen = RtlFabric(config, simulator=sim, build_dir=build_dir or _BUILD_DIR, **given)
+        warn_if_training_is_slow(loaded.dut)
+    elif config:
+        chosen = Fabric(config, build_dir=build_dir or _BUILD_DIR, **given)
+    elif loaded and loaded.software:
+        chosen = Fabric(loaded.device, **given)  # --device reads only [device]
     else:
         chosen = Fabric(device or Device(), **given)
     logging.basicConfig(format="ibgold: %(message)s")
     try:
-        with _exit_on_signals():
+        with exit_on_signals():
             return _run(chosen, context.meta["command"])
     finally:
         if sm_log and chosen.sm_log:
@@ -128,21 +132,3 @@ def _run(chosen: "Fabric", command: list[str]) -> int:
 
 def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)  # standard output is the command's
-
-
-@contextlib.contextmanager
-def _exit_on_signals() -> Iterator[None]:
-    """Unwind at the first signal, and let no second one cut the clearing up short."""
-    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
-
-    def leave(number: int, frame: object) -> None:
-        for each in numbers:
-            signal.signal(each, signal.SIG_IGN)
-        raise click.exceptions.Exit(128 + number)
-
-    before = {number: signal.signal(number, leave) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -12,9 +12,9 @@ from ibgold.errors import InputError
 from ibgold.report.words import printable
 
 
-@click.command(short_help="Draft an ibgold.toml from the ports of your RTL.")
+@click.command(short_help="Draft an ibgold.toml from your RTL or firmware.")
 @click.argument("sources", type=options.PATH, metavar="SOURCE...", nargs=-1, required=True)
-@click.option("--top", required=True, metavar="NAME", help="The top module or entity.")
+@click.option("--top", metavar="NAME", help="The top module or entity; RTL needs it.")
 @click.option(
     "-I", "includes", type=options.PATH, multiple=True, metavar="DIR", help="An include path."
 )
@@ -26,22 +26,52 @@ from ibgold.report.words import printable
 @options.force
 def init(
     sources: Sequence[Path],
-    top: str,
+    top: str | None,
     includes: Sequence[Path],
     defines: Sequence[str],
     parameter: Sequence[str],
     output: Path,
     force: bool,
 ) -> None:
-    """Draft an ibgold.toml from the ports of your RTL, given in compile order."""
-    from cocotbext.ib.rtl.draft import draft  # these load cocotb
-    from cocotbext.ib.rtl.top import read_top
-    from cocotbext.ib.sim.build import literal
+    """Draft an ibgold.toml from the ports of your RTL, or the functions of your firmware.
+
+    Give RTL in compile order.
+    """
+    from ibgold.dut.firmware.build import C_SUFFIXES, CPP_SUFFIXES, HEADER_SUFFIXES
+    from ibgold.dut.firmware.draft import draft_firmware
 
     for source in sources:
         if not source.is_file():
             raise InputError(f"{source}: there is no such file")
     macros = {name: value or "1" for name, _, value in (each.partition("=") for each in defines)}
+    if all(each.suffix in (*C_SUFFIXES, *CPP_SUFFIXES, *HEADER_SUFFIXES) for each in sources):
+        if top or parameter or includes or defines:
+            raise InputError("--top, -P, -I and -D are for RTL; for C, edit the drafted table")
+        text = draft_firmware(list(sources), output.parent)
+    elif top:
+        text = _draft_rtl(sources, top, includes, macros, parameter, output.parent)
+    else:
+        raise InputError("RTL needs --top, with the name of its top module or entity")
+    save({output: text.encode()}, force=force)
+    missing = f", and fill in {text.count('# TODO')} TODO" if "# TODO" in text else ""
+    print(
+        f"Wrote {printable(str(output))}. Check its {text.count('# guess')} guesses{missing}. Then:"
+    )
+    print(f"  ibgold verify {printable(shlex.quote(str(output)))} --stage discover")
+
+
+def _draft_rtl(
+    sources: Sequence[Path],
+    top: str,
+    includes: Sequence[Path],
+    macros: dict[str, str],
+    parameter: Sequence[str],
+    folder: Path,
+) -> str:
+    from cocotbext.ib.rtl.draft import draft  # these load cocotb
+    from cocotbext.ib.rtl.top import read_top
+    from cocotbext.ib.sim.build import literal
+
     parameters = dict(map(name_and_value, parameter))
     literals = {name: literal(value) for name, value in parameters.items()}
     found = read_top(sources, top, includes=includes, defines=macros, parameters=literals)
@@ -49,13 +79,7 @@ def init(
         raise InputError(f"the ports of {top} cannot be read; check its name, and that it compiles")
 
     def relative(paths: Sequence[Path]) -> list[str]:
-        return [Path(os.path.relpath(path, output.parent)).as_posix() for path in paths]
+        return [Path(os.path.relpath(path, folder)).as_posix() for path in paths]
 
     patterns = [glob.escape(path) for path in relative(sources)]
-    text = draft(top, found, patterns, relative(includes), macros, parameters)
-    save({output: text.encode()}, force=force)
-    missing = f", and fill in {text.count('# TODO')} TODO" * ("# TODO" in text)
-    print(
-        f"Wrote {printable(str(output))}. Check its {text.count('# guess')} guesses{missing}. Then:"
-    )
-    print(f"  ibgold verify {printable(shlex.quote(str(output)))} --stage discover")
+    return draft(top, found, patterns, relative(includes), macros, parameters)

@@ -1,9 +1,11 @@
+import contextlib
 import json
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from rich.console import Console
@@ -13,15 +15,19 @@ from ibgold.capture.files import read_packets
 from ibgold.check.rule import Severity
 from ibgold.cli import options
 from ibgold.cli.common import name_and_value, show, show_json
+from ibgold.cli.results_folder import DEFAULT, own_folder
+from ibgold.cli.signals import exit_on_signals
 from ibgold.cli.training import warn_if_training_is_slow
-from ibgold.config.file import load_config
+from ibgold.config.file import Config, load_config
 from ibgold.errors import InputError
 from ibgold.mad.datagram import RESPONSE_BIT, Method
+from ibgold.report.results import Verdict
 from ibgold.report.suite import suite_document, suite_junit, suite_text
 from ibgold.report.suite_page import suite_page
 from ibgold.report.words import printable
 
-_MARKER = ".ibgold"  # shows that a folder is ours to overwrite
+if TYPE_CHECKING:
+    from ibgold.suite.plan import Job
 
 
 @click.command()
@@ -31,6 +37,8 @@ _MARKER = ".ibgold"  # shows that a folder is ours to overwrite
     "--stage", multiple=True, metavar="NAME", help="train, discover, configure, protect or traffic."
 )
 @click.option("--test", multiple=True, metavar="NAME", help="One test.")
+@click.option("--skip", multiple=True, metavar="NAME", help="Leave out one test.")
+@click.option("--list", "only_list", is_flag=True, help="List the tests, and run none.")
 @options.parameter
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="The first seed.")
 @click.option(
@@ -51,10 +59,8 @@ _MARKER = ".ibgold"  # shows that a folder is ours to overwrite
 @click.option(
     "--out",
     type=options.PATH,
-    default="ibgold-results",
-    show_default=True,
     metavar="DIR",
-    help="For the reports, pcap and logs.",
+    help=f"For the reports, pcap and logs; default {DEFAULT}.",
 )
 @click.option("--waves", is_flag=True, help="Record waves.")
 @options.strict
@@ -65,6 +71,8 @@ def verify(
     sim: str | None,
     stage: Sequence[str],
     test: Sequence[str],
+    skip: Sequence[str],
+    only_list: bool,
     parameter: Sequence[str],
     seed: int,
     seeds: int,
@@ -72,65 +80,108 @@ def verify(
     replay: Path | None,
     jobs: int,
     shard: str,
-    out: Path,
+    out: Path | None,
     waves: bool,
     strict: bool,
     exit_first: bool,
     as_json: bool,
 ) -> int:
-    """Run the conformance suite against your RTL."""
-    from cocotbext.ib.sim import jobs as runner  # these load cocotb
-    from cocotbext.ib.sim.build import default_simulator
-    from ibgold.suite.plan import REPLAY, plan
+    """Run the conformance suite against your RTL or firmware."""
+    from ibgold.suite.plan import REPLAY, Job, check_names, check_waivers, plan, stage_of
+    from ibgold.suite.stages import TESTS
 
-    loaded, parameters = load_config(config), dict(map(name_and_value, parameter))
+    # With no ibgold.toml, --list gives the tests of every kind of device.
+    loaded = None if only_list and not config.exists() else load_config(config)
     tests = [(REPLAY, 0)]
     if not replay:
+        has_lanes = not loaded or loaded.dut.has_symbols
+        is_software = not loaded or bool(loaded.software)
         every_seed = range(seed, seed + seeds)
-        tests = plan(stage, test, every_seed, has_lanes=loaded.dut.has_symbols)
-    failing = [Severity.VIOLATION, *[Severity.WARNING] * strict]
-    job = runner.Job(
-        _share(tests, shard),
-        _steps(steps),
-        _requests(replay) if replay else [],
-        failing * exit_first,
-    )
-    simulator = (sim or default_simulator(loaded)).lower()
-    if replay and replay.resolve().is_relative_to(out.resolve()):
-        raise InputError(f"this run would replace {replay}; copy it out of {out} first")
-    _claim(out)
-    warn_if_training_is_slow(loaded.dut)
+        tests = plan(stage, test, every_seed, has_lanes=has_lanes, is_software=is_software)
+    check_names(skip, list(TESTS), "test")
+    tests = _share(tests, shard)
+    if only_list or not loaded:
+        for name in dict.fromkeys(name for name, _ in tests if name not in skip):
+            print(f"{stage_of(name):<10} {name}")
+        return 0
 
-    columns = *Progress.get_default_columns()[:2], MofNCompleteColumn()
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task("Building", total=len(job.tests))
-        verdict = runner.verify(
-            loaded,
+    check_waivers(loaded)
+    failing = [Severity.VIOLATION, Severity.WARNING] if strict else [Severity.VIOLATION]
+    requests = _requests(replay) if replay else []
+    job = Job(tests, _steps(steps), requests, failing if exit_first else [], skip)
+    if replay and replay.resolve().is_relative_to((out or DEFAULT).resolve()):
+        raise InputError(f"this run would replace {replay}; copy it out of {out or DEFAULT} first")
+    if loaded.software and (sim or parameter or waves):
+        raise InputError(f"--sim, -P and --waves are for RTL, and {config} has no [dut]")
+
+    with exit_on_signals(), own_folder(out) as folder:
+        command = ["ibgold", "verify", str(config)]
+        if loaded.software:
+            verdict = _verify_software(loaded, job, folder)
+        else:
+            verdict = _verify_rtl(loaded, job, folder, sim, parameter, jobs=jobs, waves=waves)
+            command += ["--sim", verdict.simulator, *(f"-P{each}" for each in parameter)]
+        verdict.strict, verdict.waivers = strict, loaded.waivers
+        for result in verdict.results:
+            which = ["--replay", str(replay)] if replay else ["--test", result.name]
+            which += ["--seed", str(result.seed)] if result.seed else []
+            which += ["--steps", ",".join(map(str, result.steps))] if result.steps else []
+            result.replay = shlex.join(
+                [*command, *which, *([] if loaded.software else ["--waves"])]
+            )
+        _report(verdict, folder, as_json=as_json)
+    if not (verdict.having("pass") or verdict.having("fail") or verdict.has_waived):
+        raise InputError("no test could run")
+    return 0 if verdict.passed else 1
+
+
+def _verify_software(config: Config, job: "Job", out: Path) -> Verdict:
+    from ibgold.suite import software
+
+    with _progress(job) as progress:
+        return software.verify(config, job, out, progress=progress)
+
+
+def _verify_rtl(
+    config: Config,
+    job: "Job",
+    out: Path,
+    sim: str | None,
+    parameter: Sequence[str],
+    *,
+    jobs: int,
+    waves: bool,
+) -> Verdict:
+    from cocotbext.ib.sim.build import default_simulator  # these load cocotb
+    from cocotbext.ib.sim.jobs import verify
+
+    simulator = (sim or default_simulator(config)).lower()
+    parameters = dict(map(name_and_value, parameter))
+    warn_if_training_is_slow(config.dut)
+    with _progress(job) as progress:
+        return verify(
+            config,
             job,
             out,
             simulator,
             parameters=parameters,
             jobs=jobs,
             waves=waves,
-            progress=lambda done: bar.update(task, description="Testing", completed=done),
+            progress=progress,
         )
 
-    verdict.strict = strict
-    command = [
-        "ibgold",
-        "verify",
-        str(config),
-        "--sim",
-        simulator,
-        *(f"-P{each}" for each in parameter),
-    ]
-    for result in verdict.results:
-        which = ["--replay", str(replay)] if replay else ["--test", result.name]
-        which += ["--seed", str(result.seed)] * bool(result.seed)
-        which += ["--steps", ",".join(map(str, result.steps))] * bool(result.steps)
-        result.replay = shlex.join([*command, *which, "--waves"])
+
+@contextlib.contextmanager
+def _progress(job: "Job") -> Iterator[Callable[[int], None]]:
+    columns = *Progress.get_default_columns()[:2], MofNCompleteColumn()
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("Building", total=len(job.tests))
+        yield lambda done: bar.update(task, description="Testing", completed=done)
+
+
+def _report(verdict: Verdict, out: Path, *, as_json: bool) -> None:
     document = suite_document(verdict)
     (out / "report.json").write_text(json.dumps(document, indent=2))
     (out / "report.html").write_bytes(suite_page(verdict))
@@ -139,9 +190,6 @@ def verify(
         show_json(document)
     else:
         show(suite_text(verdict) + f"\nReport: {printable(str(out / 'report.html'))}")
-    if not verdict.having("pass") and not verdict.having("fail"):
-        raise InputError("no test could run")
-    return 0 if verdict.passed else 1
 
 
 def _share(tests: list[tuple[str, int]], shard: str) -> list[tuple[str, int]]:
@@ -170,12 +218,3 @@ def _requests(path: Path) -> list[str]:
     if not asked:
         raise InputError(f"{path} holds no request")
     return [packet.hex() for packet in asked]
-
-
-def _claim(out: Path) -> None:
-    if out.exists() and not (out / _MARKER).exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} exists, and ibgold did not make it; name another with --out")
-    out.mkdir(parents=True, exist_ok=True)
-    (out / _MARKER).touch()
-    for stale in ("report.json", "report.html", "junit.xml", "packets.pcap"):
-        (out / stale).unlink(missing_ok=True)

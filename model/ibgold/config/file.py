@@ -30,6 +30,7 @@ class _Tables:
     firmware: Firmware | None = None
     python: Python | None = None
     program: Program | None = None
+    waivers: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Config:
     dut: Dut
     keys: frozenset[str] = frozenset()  # all that it gives, as in "dut.tx.first_byte"
     software: Firmware | Python | Program | None = None  # the table that stands in place of [dut]
+    waivers: dict[str, str] = dataclasses.field(default_factory=dict)  # rule or test, and reason
 
     def sources(self) -> list[Path]:
         """The files that [dut] or [firmware] names, in its order and once each."""
@@ -67,6 +69,7 @@ def load_config(path: Path) -> Config:
         _reject_unknown_keys(raw, _Tables, "")
         _reject_two_back_ends(raw)
         _parse_numbers(raw.get("device"))
+        _parse_waivers(raw)
         tables = _validate(raw)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -79,7 +82,8 @@ def load_config(path: Path) -> Config:
         raise InputError(f"{path}: {error}") from None
     stated = {key: getattr(tables.device, key) for key in raw.get("device", {})}
     software = tables.firmware or tables.python or tables.program
-    return Config(path, tables.device, stated, tables.dut, frozenset(_given(raw)), software)
+    keys = frozenset(_given(raw))
+    return Config(path, tables.device, stated, tables.dut, keys, software, tables.waivers)
 
 
 def _reject_two_back_ends(raw: dict[str, Any]) -> None:
@@ -166,6 +170,20 @@ def _parse_numbers(device: object) -> None:
                 device[key] = int(value, 0)
             except ValueError:
                 raise ValueError(f"device.{key}: {value!r} is not a number") from None
+
+
+def _parse_waivers(raw: dict[str, Any]) -> None:
+    """TOML reads a rule's id without quotes as a table and a key, so the two are joined again."""
+    if not isinstance(table := raw.get("waivers"), dict):
+        return
+    waivers: dict[str, Any] = {}
+    raw["waivers"] = waivers
+    for key, value in table.items():
+        inner = value if isinstance(value, dict) else {}
+        waivers |= {f"{key}.{name}": reason for name, reason in inner.items()} or {key: value}
+    for name, reason in waivers.items():
+        if not (isinstance(reason, str) and reason.strip()):
+            raise ValueError(f"the waiver of {name!r} needs a reason, as a string")
 
 
 def _validate(raw: dict[str, Any]) -> _Tables:

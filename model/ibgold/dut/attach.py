@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from ibgold.endpoint.link import check_frame
+from ibgold.endpoint.link.checks import check_frame
 from ibgold.mad.datagram import MAD_SIZE, MadHeader, Method
 from ibgold.mad.notice import Notice
 from ibgold.mad.packet import Packet

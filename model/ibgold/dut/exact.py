@@ -8,9 +8,9 @@ from ibgold.check.rule import Severity
 from ibgold.config.device import Device
 from ibgold.config.dut import TimeScale
 from ibgold.dut.scoreboard import Mismatch
+from ibgold.dut.shadow import NotSentError, Shadow
 from ibgold.endpoint.drops import Drop
 from ibgold.endpoint.endpoint import Outcome
-from ibgold.endpoint.shadow import NotSentError, Shadow
 from ibgold.mad.packet import Packet
 from ibgold.report.verdict import explain
 from ibgold.wire.link_packet import LinkPacket
@@ -36,7 +36,7 @@ class ExactScoreboard:
         self.reset()
 
     def reset(self) -> None:
-        """Start again, as the device does. What it still owes is forgiven."""
+        """Start again, as the device does. No earlier request needs a reply any more."""
         self.model = self._new_model()
         self.outcomes: list[tuple[bytes, Outcome]] = []  # for checks on status outputs
         self._last_drop: Drop | None = None
@@ -53,7 +53,7 @@ class ExactScoreboard:
         self.model.advance(now)
 
     def owed(self, *, user: bool = True) -> list[str]:
-        return self.model.owed(user=user)
+        return self.model.expected(user=user)
 
     def to_device(self, data: bytes, *, bad: bool = False) -> Outcome:
         self._packets += 1
@@ -94,7 +94,7 @@ class ExactScoreboard:
             raise Mismatch("\n".join(["the user got a packet unlike the golden one:", *lines]))
 
     def check_drained(self, *, user: bool = True) -> None:
-        if owed := self.model.owed(user=user):
+        if owed := self.model.expected(user=user):
             more = f", nor {len(owed) - 1} more" if len(owed) > 1 else ""
             raise Mismatch(f"the device never sent {owed[0]}{more}")
 

@@ -13,11 +13,12 @@ from ibgold.check.sma import rules
 from ibgold.check.sma.expectation import Expectation
 from ibgold.config.dut import TimeScale
 from ibgold.report.verdict import explain
-from ibgold.wire.crc import VCRC_SIZE, vcrc
+from ibgold.wire.crc import VCRC_SIZE, is_second_vcrc
 from ibgold.wire.link_packet import LinkPacket
 
 _MOST_VLS = 4  # as OperationalVLs: the host's port has eight
-_log = logging.getLogger("cocotb.ib")
+_log = logging.getLogger("cocotb.ib")  # cocotb shows it, and with no simulator nothing does
+_log.addHandler(logging.NullHandler())
 
 
 class Mismatch(AssertionError):  # noqa: N818 - a verdict on the device
@@ -59,7 +60,7 @@ class Scoreboard:
         return min(max(port.operational_vls, 1), _MOST_VLS) if port else 1
 
     def reset(self) -> None:
-        """Start again, as the device does. What it still owes is forgiven."""
+        """Start again, as the device does. No earlier request needs a reply any more."""
         self.conversation.reset()
 
     def advance(self, now: int) -> None:
@@ -76,7 +77,7 @@ class Scoreboard:
         record = self._record(data)
         found = self.conversation.from_device(record)
         found = [each for each in found if not (held and each.rule == rules.LATE.id)]
-        if spare[:VCRC_SIZE] in (data[-VCRC_SIZE:], vcrc(data)) and any(data[-VCRC_SIZE:]):
+        if is_second_vcrc(data, spare):
             found.append(
                 finding(link_rules.SPARE_BYTES, f"{hexed(spare[:VCRC_SIZE])} follows the VCRC.")
             )

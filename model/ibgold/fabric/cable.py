@@ -1,18 +1,26 @@
-"""What a fabric needs of the far end of its cable, and the model in that place."""
+"""A fabric's cable, on any back end.
 
-from collections.abc import Sequence
+A simulator may run in another process, so the requests and the results are plain data.
+"""
+
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from ibgold.check.finding import Finding
-from ibgold.config.device import Device
-from ibgold.config.dut import TimeScale
-from ibgold.endpoint.endpoint import Endpoint
+from ibgold.dut.backend import Backend, Listener
+from ibgold.dut.backends.virtual_time import SoftwareBackend, complete
+from ibgold.dut.errors import DeviceFault
+from ibgold.dut.features import Feature
+from ibgold.signals.stream import Frame
+
+_POLL_CLOCKS = 32
 
 
 class Link(NamedTuple):
     flow_control: bool
     clock: int  # the device's clock period, in ns
-    findings: Sequence[Finding] = ()  # from training it, if it has lanes
+    findings: Sequence[Finding] = ()  # from its reset, and from training it
     is_up: bool = True
 
 
@@ -35,13 +43,63 @@ class RunRequest(NamedTuple):
 class Progress(NamedTuple):
     now: int
     crossings: Sequence[Crossing]
-    findings: Sequence[Finding] = ()  # in the endpoint's symbols
+    findings: Sequence[Finding] = ()  # in the endpoint's symbols, or a fault of its code
+
+
+class BackendCable:
+    """Carries a fabric's packets over a back end."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._crossings: list[Crossing] = []
+        self._findings: list[Finding] = []
+        backend.listener = Listener(
+            from_device=lambda frame: self._crossed(frame, from_device=True),
+            on_finding=lambda found: self._findings.append(found),
+            on_error=self._failed,
+        )
+
+    async def open(self) -> Link:
+        backend = self._backend
+        backend.start()
+        await backend.reset()
+        await backend.wait(backend.settling_time)
+        while backend.lanes and backend.lanes.is_training:
+            await backend.wait(_POLL_CLOCKS * backend.clock_ns)
+        findings, self._findings = self._findings, []
+        is_up = not backend.lanes or backend.lanes.is_up
+        return Link(backend.has(Feature.LINK_PACKETS), math.ceil(backend.clock_ns), findings, is_up)
+
+    async def carry(self, request: RunRequest) -> Progress:
+        backend = self._backend
+        for packet in request.packets:
+            backend.send(Frame(packet), self._crossed)
+        while not self._crossings and (backend.now() < request.until or self._is_held_up()):
+            await backend.run(max(request.until, backend.now() + 1))
+        progress = Progress(backend.now(), self._crossings, self._findings)
+        self._crossings, self._findings = [], []
+        return progress
+
+    def _is_held_up(self) -> bool:
+        """Training, or a long packet, must not use up the time allowed for a reply."""
+        lanes = self._backend.lanes
+        return bool(lanes and not lanes.cable.is_idle and (lanes.is_up or lanes.is_training))
+
+    def _crossed(self, frame: Frame, *, from_device: bool = False) -> None:
+        self._crossings.append(Crossing(frame.data, frame.time, from_device, frame.bad))
+
+    def _failed(self, error: AssertionError) -> None:
+        if not isinstance(error, DeviceFault):
+            raise error
+        self._findings.append(error.finding)
 
 
 class Cable(Protocol):
+    """A BackendCable, as a program that is not in a simulator uses it."""
+
     def open(self) -> Link: ...
 
-    def carry(self, order: RunRequest) -> Progress: ...
+    def carry(self, request: RunRequest, /) -> Progress: ...
 
     def check(self) -> None:
         """Raise FabricError if the far end has died."""
@@ -49,32 +107,24 @@ class Cable(Protocol):
     def close(self) -> None: ...
 
 
-class ModelCable:
-    """The golden endpoint, with flow control. It answers in no time."""
+class SoftwareCable:
+    """The back end is made when the cable is opened, since that may compile firmware."""
 
-    def __init__(self, device: Device, time_scale: TimeScale = TimeScale()) -> None:
-        self.endpoint = Endpoint(device, flow_control=True, time_scale=time_scale)
-        self._now = 0
+    def __init__(self, new_backend: Callable[[], SoftwareBackend]) -> None:
+        self._new_backend = new_backend
+        self._backend: SoftwareBackend | None = None
 
     def open(self) -> Link:
-        return Link(flow_control=True, clock=8)
+        self._backend = self._new_backend()
+        self._cable = BackendCable(self._backend)
+        return complete(self._cable.open())
 
-    def carry(self, order: RunRequest) -> Progress:
-        crossings = []
-        for packet in order.packets:
-            crossings.append(Crossing(packet, self._now, from_device=False))
-            if reply := self.endpoint.receive(packet).reply:
-                crossings.append(Crossing(reply, self._now, from_device=True))
-        while True:
-            for sent in iter(self.endpoint.transmit, None):
-                crossings.append(Crossing(sent, self._now, from_device=True))
-            if crossings or self._now >= order.until:
-                return Progress(self._now, crossings)
-            self._now = min(order.until, max(self.endpoint.deadline or order.until, self._now + 1))
-            self.endpoint.advance(self._now)
+    def carry(self, request: RunRequest) -> Progress:
+        return complete(self._cable.carry(request))
 
     def check(self) -> None:
-        """The model runs in this process, so it cannot die alone."""
+        """Software that dies is a finding, and the fabric goes on."""
 
     def close(self) -> None:
-        """The model holds nothing to release."""
+        if self._backend:
+            self._backend.close()

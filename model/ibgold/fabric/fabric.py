@@ -1,7 +1,6 @@
 """A fabric for a program or a test to use."""
 
 import contextlib
-import os
 import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,21 +8,29 @@ from typing import Self
 
 from ibgold.check.rule import Severity
 from ibgold.config.device import Device
-from ibgold.config.file import load_config
-from ibgold.fabric.cable import Cable, ModelCable
+from ibgold.config.dut import TimeScale
+from ibgold.config.file import load_config, load_device
+from ibgold.dut.backends.python import PythonBackend
+from ibgold.dut.backends.tables import open_backend
+from ibgold.dut.backends.virtual_time import SoftwareBackend
+from ibgold.endpoint.endpoint import Endpoint
+from ibgold.fabric.cable import Cable, SoftwareCable
 from ibgold.fabric.opensm import OpenSM, StrPath
 from ibgold.fabric.session import TIMEOUT, Session, Steps, T, Word
 
 
 class Fabric(Session):
-    """A host with real OpenSM, cabled to the model.
+    """A host with real OpenSM, cabled to the model or to a device that is software.
 
         with Fabric() as fabric:
             print(fabric.run("smpquery", "nodeinfo", fabric.lid).stdout)
 
-    `device` may be an ibgold.toml. Entering raises BringUpError unless OpenSM takes the port to
-    Active with no error; with `sm=None` the port stays in Init. The endpoint has `timeout` clocks
-    for each reply. The fabric moves only during a call.
+    `device` may be an ibgold.toml. Its [firmware], [python] or [program] then takes the model's
+    place, with builds and logs in `build_dir` or in a temporary folder.
+
+    Entering raises BringUpError unless OpenSM takes the port to Active with no error; with
+    `sm=None` the port stays in Init. The endpoint has `timeout` clocks for each reply. The fabric
+    moves only during a call.
     """
 
     def __init__(
@@ -33,14 +40,13 @@ class Fabric(Session):
         sm: OpenSM | None = OpenSM(),
         pcap: StrPath | None = None,
         timeout: int = TIMEOUT,
+        build_dir: StrPath | None = None,
     ) -> None:
-        self._cable: Cable
-        if isinstance(device, str | os.PathLike):
-            config = load_config(Path(device))
-            self._cable, identity = ModelCable(config.device, config.dut.time_scale), config.stated
-        else:
-            self._cable, identity = ModelCable(device), None
-        super().__init__(identity, sm, pcap, timeout)
+        self._config = None if isinstance(device, Device) else load_config(Path(device))
+        self._device = device if isinstance(device, Device) else load_device(device)
+        self._cable: Cable = SoftwareCable(self._new_backend)
+        self._software_dir = None if build_dir is None else Path(build_dir)
+        super().__init__(self._config.stated if self._config else None, sm, pcap, timeout)
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as undo:
@@ -65,6 +71,17 @@ class Fabric(Session):
     def until(self, done: Callable[[], object], seconds: float = 60) -> bool:
         """Let simulated time run until `done`. False if that takes `seconds` of real time."""
         return self._drive(self._until(done, seconds))
+
+    def _new_backend(self) -> SoftwareBackend:
+        config = self._config
+        if config and config.software:
+            (directory := self._software_dir or self._folder).mkdir(parents=True, exist_ok=True)
+            backend = open_backend(config, directory, time_scale=TimeScale())
+        else:
+            time_scale = config.dut.time_scale if config else TimeScale()
+            backend = PythonBackend(Endpoint, "the model", self._device, time_scale=time_scale)
+        backend.timeout = self._timeout
+        return backend
 
     def _drive(self, steps: Steps[T]) -> T:
         with contextlib.closing(steps):

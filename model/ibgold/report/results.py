@@ -1,11 +1,22 @@
 """What a run of the conformance suite found, as plain data."""
 
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, Literal, Self
 
+from ibgold.check.device_rules import FEATURE_ABSENT
 from ibgold.check.finding import Finding
 from ibgold.check.record import Record
 from ibgold.check.rule import Severity
+
+
+class Tier(IntEnum):
+    """How much a finding matters. Reports follow this order."""
+
+    BREAKS = 0  # a real fabric
+    OPTIONAL = 1  # a feature is absent
+    LETTER = 2  # no real peer is known to mind
+    WAIVED = 3
 
 
 @dataclass
@@ -29,16 +40,45 @@ class LocatedFinding:
 
     finding: Finding
     packet: Crossing
+    waiver: str = ""  # the key of [waivers] that covers it
 
     @classmethod
-    def of(cls, record: Record, finding: Finding, time: int) -> Self:
-        return cls(
-            finding, Crossing(record.number, time, True, record.link_packet, record.data.hex())
-        )
+    def of(cls, record: Record, finding: Finding, time: int, waiver: str = "") -> Self:
+        packet = Crossing(record.number, time, True, record.link_packet, record.data.hex())
+        return cls(finding, packet, waiver)
+
+    @property
+    def counts(self) -> bool:
+        """It is a violation or a warning, and is not waived."""
+        return not self.waiver and self.finding.severity != Severity.NOTE
 
     @property
     def rule(self) -> str:
         return self.finding.rule
+
+    @property
+    def tier(self) -> Tier:
+        if self.waiver:
+            return Tier.WAIVED
+        if self.finding.severity == Severity.VIOLATION:
+            return Tier.BREAKS
+        return Tier.OPTIONAL if self.rule == FEATURE_ABSENT.id else Tier.LETTER
+
+
+@dataclass
+class NotChecked:
+    """Something that a run could not judge, and the rules that it would have taken."""
+
+    rules: list[str]
+    reason: str
+
+
+@dataclass
+class BringUp:
+    """Whether OpenSM would take the port to Active, whatever else is wrong with it."""
+
+    succeeds: bool
+    reason: str = ""
 
 
 @dataclass
@@ -55,6 +95,8 @@ class Result:
     findings: list[LocatedFinding] = field(default_factory=list)
     transcript: list[Crossing] = field(default_factory=list)  # the test's last packets
     coverage: dict[str, int] = field(default_factory=dict)
+    not_checked: list[NotChecked] = field(default_factory=list)
+    bring_up: BringUp | None = None  # only in the result of the test that plays OpenSM's part
 
 
 @dataclass
@@ -70,32 +112,49 @@ class Verdict:
     not_checked: list[dict[str, Any]]
     messages: list[str]  # errors that the RTL or the simulator printed
     strict: bool = False
+    waivers: dict[str, str] = field(default_factory=dict)  # each with its reason
 
     @property
     def passed(self) -> bool:
-        has_warning = bool(self.messages) or any(result.findings for result in self.results)
+        has_warning = bool(self.messages) or any(each.counts for each in self._findings)
         return not (self.having("fail") or (self.strict and has_warning))
 
     def having(self, outcome: str) -> list[Result]:
         return [result for result in self.results if result.result == outcome]
 
+    @property
+    def bring_up(self) -> BringUp | None:
+        return next((result.bring_up for result in self.results if result.bring_up), None)
+
+    @property
+    def has_waived(self) -> bool:
+        return any(each.waiver for each in self._findings)
+
+    @property
+    def unused_waivers(self) -> list[str]:
+        used = {each.waiver for each in self._findings}
+        return [name for name in self.waivers if name not in used]
+
     def causes(self) -> list[tuple[LocatedFinding, list[Result]]]:
-        """Each cause with the tests that met it; violations first, in the order of bring-up."""
-        groups: dict[tuple[str, str], tuple[LocatedFinding, list[Result]]] = {}
+        """Each cause with the tests that met it: the gravest first, then in the order of tests."""
+        groups: dict[tuple[str, ...], tuple[LocatedFinding, list[Result]]] = {}
         for result in self.results:
             for located in result.findings:
-                finding = located.finding
-                is_framing = finding.rule.startswith(("crc.", "frame."))
-                key = (
-                    finding.rule,
-                    finding.cause
-                    if is_framing
-                    else finding.message.partition(", and should")[0].rpartition(" is ")[0]
-                    or finding.message,
-                )
-                tests = groups.setdefault(key, (located, []))[1]
+                tests = groups.setdefault(_cause_of(located), (located, []))[1]
                 if not (tests and tests[-1] is result):
                     tests.append(result)
-        return sorted(
-            groups.values(), key=lambda group: group[0].finding.severity != Severity.VIOLATION
-        )
+        return sorted(groups.values(), key=lambda group: group[0].tier)
+
+    @property
+    def _findings(self) -> list[LocatedFinding]:
+        return [each for result in self.results for each in result.findings]
+
+
+def _cause_of(located: LocatedFinding) -> tuple[str, ...]:
+    """Findings have one cause if they differ only in the request, or in the values of a field."""
+    finding = located.finding
+    message = finding.message.partition("\n")[0]
+    field_name = message.partition(", and should")[0].rpartition(" is ")[0]
+    is_framing = finding.rule.startswith(("crc.", "frame."))
+    subject = finding.cause if is_framing else field_name or message
+    return finding.rule, finding.severity, located.waiver, subject

@@ -1,14 +1,16 @@
 """A run of the conformance suite: for a terminal, as JSON, and as JUnit XML."""
 
 import dataclasses
+import itertools
+import textwrap
 from typing import Any
 from xml.etree import ElementTree
 
 from rich.text import Text
 
 from ibgold.report.documents import VERSION, finding_document
-from ibgold.report.results import LocatedFinding, Result, Verdict
-from ibgold.report.verdict import explain, item
+from ibgold.report.results import LocatedFinding, Result, Tier, Verdict
+from ibgold.report.verdict import STYLES, WIDTH, explain, item
 from ibgold.report.words import count, printable
 
 _MOST_CAUSES = 4
@@ -30,15 +32,36 @@ def bins_hit(verdict: Verdict) -> str:
     return f"{sum(map(bool, hits))} of {len(hits)} bins"
 
 
+def opensm_line(verdict: Verdict) -> str:
+    """It is empty if the run did not include the test of OpenSM's bring-up."""
+    if not (answer := verdict.bring_up):
+        return ""
+    if answer.succeeds:
+        return "OpenSM would bring this port up."
+    return f"OpenSM would not bring this port up: {printable(answer.reason)}."
+
+
 def suite_text(verdict: Verdict) -> Text:
-    """The first failure in the order of bring-up leads."""
+    """What breaks a fabric leads, in the order of bring-up."""
     word = ("PASS", "bold green") if verdict.passed else ("FAIL", "bold red")
-    lines, causes = [Text.assemble(word, f": {headline(verdict)}")], verdict.causes()
-    for located, results in causes[:_MOST_CAUSES]:
-        lines += [Text(), *_cause(located, results)]
-    if more := causes[_MOST_CAUSES:]:
-        rules = ", ".join(dict.fromkeys(located.rule for located, _ in more))
-        lines += [Text(), Text(f"{count(len(more), 'more finding')} in the report: {rules}")]
+    lines = [Text.assemble(word, f": {headline(verdict)}")]
+    lines += [Text(textwrap.fill(line, WIDTH))] if (line := opensm_line(verdict)) else []
+    room = _MOST_CAUSES
+    for tier, group in itertools.groupby(verdict.causes(), lambda cause: cause[0].tier):
+        causes = list(group)
+        if tier in (Tier.OPTIONAL, Tier.WAIVED):
+            lines += [Text(), *(line for cause in causes for line in _brief(verdict, *cause))]
+            continue
+        for located, results in causes[:room]:
+            lines += [Text(), *_cause(located, results)]
+        if more := causes[room:]:
+            rules = ", ".join(dict.fromkeys(located.rule for located, _ in more))
+            noun = f"more {more[0][0].finding.severity}"
+            lines += [Text(), Text(f"{count(len(more), noun)} in the report: {rules}")]
+        room = max(room - len(causes), 0)
+    for name in verdict.unused_waivers:
+        text = f": {printable(name)} matched no finding in this run"
+        lines += [Text(), Text.assemble(("unused waiver", "bold yellow"), text)]
 
     for message in verdict.messages:
         lines += [
@@ -48,6 +71,8 @@ def suite_text(verdict: Verdict) -> Text:
 
     reasons: dict[str, list[Result]] = {}
     for result in verdict.having("not-run"):
+        if any(each.tier in (Tier.OPTIONAL, Tier.WAIVED) for each in result.findings):
+            continue  # it is listed with its finding
         reasons.setdefault(result.reason, []).append(result)
     lines += [Text()] * bool(reasons or verdict.not_checked)
     for reason, results in reasons.items():
@@ -62,6 +87,17 @@ def suite_text(verdict: Verdict) -> Text:
         Text(f"{count(verdict.packets, 'packet')}; functional coverage {bins_hit(verdict)}"),
     ]
     return Text("\n").join(lines)
+
+
+def _brief(verdict: Verdict, located: LocatedFinding, results: list[Result]) -> list[Text]:
+    finding = located.finding
+    style = "bold" if located.waiver else STYLES[finding.severity]
+    label = f"{'waived' if located.waiver else finding.severity} {finding.rule}"
+    message = printable(finding.message.partition("\n")[0])
+    line = Text(textwrap.fill(f"{label}: {message}", WIDTH, subsequent_indent="  "))
+    line.stylize(style, 0, len(label))
+    why = [item("why", printable(verdict.waivers[located.waiver]))] if located.waiver else []
+    return [line, *why, item("tests" if located.waiver else "skips", _names(results))]
 
 
 def _cause(located: LocatedFinding, results: list[Result]) -> list[Text]:
@@ -85,9 +121,8 @@ def _cause(located: LocatedFinding, results: list[Result]) -> list[Text]:
 
 def _names(results: list[Result]) -> str:
     names = list(dict.fromkeys(result.name for result in results))
-    return ", ".join(names[:_MOST_NAMES]) + f" and {len(names) - _MOST_NAMES} more" * (
-        len(names) > _MOST_NAMES
-    )
+    more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
 
 
 def suite_document(verdict: Verdict) -> dict[str, Any]:
@@ -100,6 +135,7 @@ def suite_document(verdict: Verdict) -> dict[str, Any]:
                 dataclasses.replace(located.packet.record, file=verdict.pcap), located.finding
             )
             | {"time_ns": located.packet.time, "tests": [result.name for result in results]}
+            | ({"waived": verdict.waivers[located.waiver]} if located.waiver else {})
             for located, results in verdict.causes()
         ],
         "tests": [
@@ -109,6 +145,8 @@ def suite_document(verdict: Verdict) -> dict[str, Any]:
             }
             for result in verdict.results
         ],
+        "bring_up": verdict.bring_up and dataclasses.asdict(verdict.bring_up),
+        "unused_waivers": verdict.unused_waivers,
         "messages": verdict.messages,
         "coverage": verdict.coverage,
     }
@@ -127,7 +165,7 @@ def suite_junit(verdict: Verdict) -> bytes:
     }
     suite = ElementTree.SubElement(root, "testsuite", attributes)
     for result in verdict.results:
-        name = result.name + f"[seed {result.seed}]" * bool(result.seed)
+        name = f"{result.name}[seed {result.seed}]" if result.seed else result.name
         case = ElementTree.SubElement(suite, "testcase", name=name, classname=result.stage)
         texts = [explain(each.packet.record, each.finding).plain for each in result.findings]
         if result.result == "not-run":

@@ -1,21 +1,23 @@
 """What a test of the suite works with: the link partner, and the steps that many tests share."""
 
+import contextlib
 import random
 from collections import deque
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NoReturn, TypeVar
 
-from cocotbext.ib.drivers.lanes import Lanes
-from cocotbext.ib.drivers.stream import now
-from cocotbext.ib.partner import LinkPartner
 from ibgold.check.finding import finding
-from ibgold.check.record import Record
+from ibgold.check.record import Found, Record
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
 from ibgold.check.sma.expectation import DONT_CARE
 from ibgold.check.sma.port_model import PortModel
-from ibgold.dut.scoreboard import Scoreboard
+from ibgold.config.file import Config
+from ibgold.dut.backend import Backend
+from ibgold.dut.features import Feature
+from ibgold.dut.lanes import Lanes
+from ibgold.dut.partner import Partner
+from ibgold.dut.scoreboard import Mismatch, Scoreboard
 from ibgold.mad.attributes import (
     P_KEYS_PER_BLOCK,
     Attribute,
@@ -29,60 +31,55 @@ from ibgold.mad.packet import Packet
 from ibgold.mad.requests import SM_LID, subn_get, subn_set
 from ibgold.signals.stream import Frame
 from ibgold.suite.coverage import Coverage
+from ibgold.suite.options import Option
+from ibgold.suite.scoreboard import SuiteScoreboard
+from ibgold.wire.headers import UNICAST_LIDS
 from ibgold.wire.link_packet import FlowControl, LinkPacket
 
 A = TypeVar("A", bound=Attribute)
-Body = Callable[["TestContext"], Awaitable[None]]
+Need = Feature | Option
 
-STAGES = ("train", "discover", "configure", "protect", "traffic")
 LID = 0x48
 KEY = 0x0123_4567_89AB_CDEF
+_FIRST_TID = 0x1000
 _TRANSCRIPT_SIZE = 48
-
-
-@dataclass(frozen=True)
-class Test:
-    name: str
-    stage: str
-    body: Body
-    on_lanes: bool  # it is for a transceiver-side port alone
-
-
-TESTS: dict[str, Test] = {}
-
-
-def test(stage: str, *, on_lanes: bool = False) -> Callable[[Body], Body]:  # noqa: PT028
-    def register(body: Body) -> Body:
-        TESTS[body.__name__] = Test(body.__name__, stage, body, on_lanes)
-        return body
-
-    return register
 
 
 class NotRun(Exception):  # noqa: N818 - a result, not an error
     """The device's ports, capabilities or timers rule this test out. The message says how."""
 
+    def __init__(self, reason: str, option: Option | None = None) -> None:
+        super().__init__(reason)
+        self.option = option
 
-class TestContext(LinkPartner):
+
+class TestContext(Partner):
     """The scoreboard judges every packet, so a test mostly says what to send."""
 
-    scoreboard: Scoreboard
+    __test__ = False  # for pytest, which collects classes by this name
+    scoreboard: SuiteScoreboard
 
-    def __init__(self, dut: Any) -> None:
-        super().__init__(dut)
-        self.pins, self.ports = self._pins, self.config.dut
+    def __init__(self, backend: Backend, config: Config) -> None:
+        super().__init__(backend, config)
+        self.backend, self.now = backend, backend.now
         self.coverage, self.random = Coverage(), random.Random()
-        self.seed, self.steps = 0, list[int]()  # of a random sequence
+        self.absent: set[Option] = set()
+        self.name, self.seed, self.steps = "", 0, list[int]()  # `steps` is of a random sequence
         self.step = ""  # the last request sent
         self.transcript: deque[tuple[int, bool, Frame]] = deque(maxlen=_TRANSCRIPT_SIZE)
         self.updates: list[tuple[int, FlowControl]] = []  # the device's link packets, and when
         self.last_expectation = DONT_CARE
         self.has_answered = False  # with anything that looks like an SMP, since the run began
-        self._tid = 0x1000
+        self._tid = _FIRST_TID
 
     @property
     def port_model(self) -> PortModel:
         return self.scoreboard.conversation.port_model
+
+    @property
+    def node(self) -> NodeInfo:
+        """As the device showed it."""
+        return self.port_model.node or NodeInfo()
 
     @property
     def info(self) -> PortInfo:
@@ -90,59 +87,107 @@ class TestContext(LinkPartner):
         return self.port_model.port or PortInfo()
 
     @property
+    def port_number(self) -> int:
+        """The port under test, which is the one that the cable is plugged into."""
+        return self.node.local_port_num or 1
+
+    @property
     def lanes(self) -> Lanes:
-        if not self.pins.lanes:
-            raise NotRun("rx and tx carry packets, not symbols")
-        return self.pins.lanes
+        self.needs(Feature.LANES)
+        assert self.backend.lanes
+        return self.backend.lanes
+
+    def has(self, need: Need) -> bool:
+        return self.backend.has(need) if isinstance(need, Feature) else need not in self.absent
+
+    def needs(self, *needs: Need) -> None:
+        """End the test as not run, if one of these is missing."""
+        for need in (each for each in needs if not self.has(each)):
+            if isinstance(need, Feature):
+                raise NotRun(self.backend.lacks[need])
+            raise NotRun(need.value.reason, need)
+
+    def skip_unless(self, condition: object, reason: str) -> None:
+        if not condition:
+            raise NotRun(reason)
 
     async def start(self) -> None:
-        """Start the clock. It does not train, since a failure there belongs to a test."""
-        self._start()
-        await self._restart()
+        """Start the time. It does not train, since a failure there belongs to a test."""
+        self.backend.start()
+        if self.has(Feature.PINS):  # the first reset clears the X from the device's outputs
+            await self._restart()
+
+    def prepare(self, name: str, seed: int, steps: Iterable[int] = ()) -> None:
+        """Make all that a test can observe the same as when that test is run alone."""
+        self.name, self.seed, self.steps, self._tid = name, seed, list(steps), _FIRST_TID
+        self.random.seed(f"{seed} {name}")
+        self.scoreboard.start_test(name, self.config.waivers)
+        self.coverage.hits.clear()
+        self.transcript.clear()
 
     async def begin(self, *, train: bool = True) -> None:
-        """Put everything as it was before the first test."""
-        for stream in (*self.pins.sources, *self.pins.sinks):
-            stream.hinder(0)
+        """Reset the device, and the bench with it."""
+        for stream in (*self.backend.sources, *self.backend.sinks):
+            stream.throttle(0)
         self.sink.has_stalled = False
-        if self.ports.link_up:
-            self.pins.set_link(True)
-        self.damage_in, self.port_paused, self.step = lambda frame: frame, False, "reset"
+        if self.has(Feature.LINK_UP) and self.has(Feature.PINS):
+            self.backend.set_link(True)
+        self.corrupt_in, self.port_paused, self.step = lambda frame: frame, False, "reset"
         self.scoreboard.conversation.has_pma = False
         self.coverage.restart()
         for seen in (self.received, self.delivered, self.host_delivered, self.updates):
             seen.clear()
         self.transcript.clear()
-        if self.pins.lanes:
+        if self.backend.lanes:
             self.lanes.seed = self.random.getrandbits(32)
         await self._restart()
+        self.seed_streams("reset")
+        self._raise_failure()
         if train:
             await self.trained()
 
-    async def send_corrupted(self, packet: Packet, symbols: str) -> None:
-        """Send symbols in a packet's place. The device owes them what it owes one ending in EBP."""
-        self.port.charge(packet)
-        self.pins.send(Frame(packet, bad=True), self._to_device, symbols=symbols)
-        await self.settle()
+    def seed_streams(self, moment: object) -> None:
+        """Restart each stream's gaps and stalls, from the seed, the test and this moment in it."""
+        rng = random.Random(f"{self.seed} {self.name} {moment}")
+        for stream in (*self.backend.sources, *self.backend.sinks):
+            stream.seed(rng.getrandbits(32))
 
-    def need(self, condition: object, reason: str) -> None:
-        if not condition:
-            raise NotRun(reason)
+    @contextlib.contextmanager
+    def unjudged(self) -> Iterator[None]:
+        """Nothing in the block becomes a finding. A step that cannot go on raises Mismatch."""
+        self.scoreboard.is_judging = False
+        try:
+            yield
+        finally:
+            self.scoreboard.is_judging = True
+
+    def expect_pma(self) -> None:
+        """From now until the next reset, a valid request to the PMA must be answered."""
+        self.scoreboard.conversation.has_pma = True
 
     def expect(
         self, condition: object, rule: Rule, message: str, about: bytes | None = None
     ) -> None:
         """`about` is the packet to blame; by default, the last on the cable."""
         if not condition:
-            frames = [each for each in self.transcript if about in (None, each[2].data)]
-            number, _, frame = frames[-1] if frames else (0, False, Frame(about or b""))
-            record = Record(frame.data, number=number, link_packet=frame.link_packet)
-            self.scoreboard.judge([(record, finding(rule, message))])
+            self.scoreboard.judge([self._blame(rule, message, about)])
 
     def expect_of_link(self, condition: object, rule: Rule, message: str) -> None:
         """As `expect`, where no packet is to blame."""
         if not condition:
-            self.scoreboard.on_lanes(finding(rule, message), now())
+            self.scoreboard.on_lanes(finding(rule, message), self.now())
+
+    async def require(self, done: Callable[[], object], rule: Rule, message: str) -> None:
+        """Wait for something without which the test cannot go on."""
+        if not await self.until(done):
+            self.stop(rule, message)
+
+    def stop(self, rule: Rule, message: str, about: bytes | None = None) -> NoReturn:
+        """Report a finding and end the test. After a warning, the test counts as not run."""
+        self.scoreboard.judge([self._blame(rule, message, about)])
+        if not self.scoreboard.is_judging:
+            raise Mismatch(message)
+        raise NotRun(f"it could not go on after {rule.id}")
 
     def with_tid_and_key(self, packet: Packet, **fields: Any) -> Packet:
         """With a TID of its own and the right M_Key, unless `fields` say otherwise."""
@@ -158,15 +203,21 @@ class TestContext(LinkPartner):
         """Send a request without whose success the test cannot go on."""
         packet = self.with_tid_and_key(packet, **fields)
         reply = await self.request(packet)
-        self.expect(reply, rules.NO_REPLY, f"No reply came to {packet}.", packet)
-        status = reply.mad.status if reply and reply.mad else 0
-        self.expect(
-            status == Status.OK, rules.STATUS, f"{reply} has status {show_status(status)}.", reply
-        )
-        return reply or packet
+        if not (reply and reply.mad):
+            self.stop(rules.NO_REPLY, f"No reply came to {packet}.", packet)
+        if (status := reply.mad.status) != Status.OK:
+            self.stop(rules.STATUS, f"{reply} has status {show_status(status)}.", reply)
+        return reply
+
+    async def send_corrupted(self, packet: Packet, symbols: str) -> None:
+        """Send symbols in a packet's place. The device must treat them as a packet with EBP."""
+        self.port.charge(packet)
+        self.backend.send(Frame(packet, bad=True), self._to_device, symbols=symbols)
+        await self.settle()
 
     async def get(self, kind: type[A], modifier: int = 0) -> A:
-        return (await self.request_ok(subn_get(kind, modifier))).attribute(kind)
+        reply = await self.request_ok(subn_get(kind, modifier))
+        return kind.unpack(reply.mad.data if reply.mad else b"")
 
     async def set(self, attribute: Attribute, modifier: int = 0) -> None:
         await self.request_ok(subn_set(attribute, modifier))
@@ -182,10 +233,19 @@ class TestContext(LinkPartner):
         return await self.get(PortInfo)
 
     def port_info_with(self, **fields: Any) -> PortInfo:
-        """The data of a Set(PortInfo) that changes only these fields, and gives a LID."""
+        """The data of a Set(PortInfo) that changes only these fields.
+
+        As a manager does, it replaces the values from a reset that no Set may carry, such as the
+        LID 0xFFFF.
+        """
         port = self.info
-        port = port.replace(port_state=0, port_physical_state=0, lid=port.lid or LID)
-        return port.replace(**{"master_sm_lid": port.master_sm_lid or SM_LID} | fields)
+        valid = {
+            "lid": port.lid if port.lid in UNICAST_LIDS else LID,
+            "master_sm_lid": port.master_sm_lid if port.master_sm_lid in UNICAST_LIDS else SM_LID,
+            "neighbor_mtu": min(port.neighbor_mtu, port.mtu_cap) or 1,
+            "operational_vls": min(port.operational_vls, port.vl_cap),
+        }
+        return port.replace(**{"port_state": 0, "port_physical_state": 0} | valid | fields)
 
     async def set_port(self, **fields: Any) -> None:
         await self.shake_hands(await self.request_ok(subn_set(self.port_info_with(**fields))))
@@ -193,15 +253,18 @@ class TestContext(LinkPartner):
     async def try_port(self, **fields: Any) -> None:
         """A Set that may be refused, or take the link down; then see how the port stands."""
         await self.send_request(subn_set(self.port_info_with(**fields)))
+        await self.shake_hands(await self.port_is_back())
+
+    async def port_is_back(self) -> Packet:
+        """Ask for PortInfo until it no longer shows Down."""
         for _ in range(4):
             reply = await self.send_request(subn_get(PortInfo))
-            if reply and reply.attribute(PortInfo).port_state != PortState.DOWN:
-                await self.shake_hands(reply)
-                return
+            if reply and reply.mad and PortInfo.unpack(reply.mad.data).port_state != PortState.DOWN:
+                return reply
         self.expect(
             self.port_model.is_restarting or reply, rules.NO_REPLY, "Get(PortInfo) got no reply."
         )
-        raise NotRun("the port went Down, and nothing on its ports can retrain it")
+        raise NotRun("the port went Down, and the bench has no way to retrain it")
 
     async def activate(self, **fields: Any) -> None:
         """Go Active with the default partition, in the fewest steps."""
@@ -212,9 +275,21 @@ class TestContext(LinkPartner):
         await self.set_port(port_state=PortState.ACTIVE)
 
     async def set_p_keys(self, *p_keys: int) -> None:
-        cap = (self.port_model.node or NodeInfo()).partition_cap
-        for block, first in enumerate(range(0, cap, P_KEYS_PER_BLOCK)):
-            await self.set(PKeyTable(p_keys=p_keys[first : first + P_KEYS_PER_BLOCK]), block)
+        """Write the whole table. One that cannot be written is read, as OpenSM would do."""
+        for block, first in enumerate(range(0, self.node.partition_cap, P_KEYS_PER_BLOCK)):
+            if self.has(Option.PARTITIONS):
+                await self.set(PKeyTable(p_keys=p_keys[first : first + P_KEYS_PER_BLOCK]), block)
+            else:
+                await self.get(PKeyTable, block)
+
+    def _new_scoreboard(self, options: dict[str, Any]) -> Scoreboard:
+        return SuiteScoreboard(self.config.stated, **options)
+
+    def _blame(self, rule: Rule, message: str, about: bytes | None) -> Found:
+        frames = [each for each in self.transcript if about in (None, each[2].data)]
+        number, _, frame = frames[-1] if frames else (0, False, Frame(about or b""))
+        record = Record(frame.data, number=number, link_packet=frame.link_packet)
+        return record, finding(rule, message)
 
     def _to_device(self, frame: Frame) -> None:
         self.transcript.append((self.scoreboard.packets + 1, False, frame))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ibgold.check.link import rules
-from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
+from ibgold.dut.features import Feature
+from ibgold.endpoint.link.credits import LONGEST_UPDATE_GAP
 from ibgold.mad.attributes import (
     Capability,
     SLtoVLMappingTable,
@@ -14,6 +15,7 @@ from ibgold.mad.attributes import (
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import SM_LID
 from ibgold.suite.context import LID, TestContext
+from ibgold.suite.options import Option
 from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.headers import BTH, GRH, LRH, MANAGEMENT_VL
 
@@ -40,24 +42,18 @@ def vls(t: TestContext) -> range:
     return range(1 << t.scoreboard.operational_vls - 1)
 
 
-def need(t: TestContext, *ports: str) -> None:
-    t.need(t.ports.attach != "mad", "a bare SMA sees no data")
-    for port in ports:
-        is_there = t.pins.has_link_packets if port == "link_packet" else port in t.ports.streams()
-        t.need(is_there, f"[dut] has no {port}")
-
-
-async def activate(t: TestContext, *ports: str) -> None:
+async def activate(t: TestContext) -> None:
     """Go Active, with the SLs dealt out among the VLs where the device can do that."""
-    need(t, *ports)
     await t.activate()
     if t.port_model.claims(Capability.SL_MAPPING):
         await t.set(SLtoVLMappingTable(vls=tuple(sl % len(vls(t)) for sl in range(16))))
-    if cap := t.info.vl_arbitration_low_cap:
-        t.need(cap >= len(vls(t)), "its low-priority table cannot name every VL")
-        await t.set(
-            VLArbitrationTable(entries=tuple(vl << 8 | 4 for vl in vls(t))), VLArbitrationTable.LOW
-        )
+    if t.has(Option.ARBITRATION) and (cap := t.info.vl_arbitration_low_cap):
+        t.skip_unless(cap >= len(vls(t)), "its low-priority table cannot name every VL")
+        await set_arbitration(t, VLArbitrationTable.LOW, *(vl << 8 | 4 for vl in vls(t)))
+
+
+async def set_arbitration(t: TestContext, block: int, *entries: int) -> None:
+    await t.set(VLArbitrationTable(entries=entries), block | t.port_number)
 
 
 def vl_of(t: TestContext, sl: int) -> int:
@@ -65,7 +61,7 @@ def vl_of(t: TestContext, sl: int) -> int:
 
 
 def send_in(t: TestContext, packets: Sequence[Packet]) -> None:
-    if t.pins.has_link_packets:
+    if t.has(Feature.LINK_PACKETS):
         t.send_with_credit(*(packet[:-TRAILER_SIZE] for packet in packets))
     else:
         t.send(*(packet.edit(vl=packet[1] >> 4 & len(vls(t)) - 1) for packet in packets))
@@ -85,7 +81,7 @@ async def all_sent(t: TestContext) -> None:
 
 
 def data_out(t: TestContext) -> list[Packet]:
-    return [each for each in t.received if each[0] >> 4 != MANAGEMENT_VL]
+    return [each for each in t.received if each.vl != MANAGEMENT_VL]
 
 
 def same_by_sl(t: TestContext, sent: Sequence[bytes], got: Sequence[bytes], where: str) -> None:
@@ -119,21 +115,22 @@ async def transfer_and_compare(
     send_in(t, ins)
     t.send_from_user(*(packet[:-TRAILER_SIZE] for packet in outs))
     await all_sent(t)
-    watches_in = "user_out" in t.ports.streams()
-    await t.until(
-        lambda: len(t.delivered) >= len(ins) * watches_in and len(data_out(t)) >= len(outs)
+    watches_in = t.has(Feature.USER_OUT)
+    expected_in = len(ins) if watches_in else 0
+    is_complete = await t.until(
+        lambda: len(t.delivered) >= expected_in and len(data_out(t)) >= len(outs)
     )
     if watches_in:
         same_by_sl(t, [packet[:-TRAILER_SIZE] for packet in ins], t.delivered, "the user's port")
     got = data_out(t)
     t.expect(
-        len(got) == len(outs) or not outs or t.user_source.idle,
+        is_complete or all(source.idle for source in t.backend.sources),
         rules.STALLED,
         "The device has credit, and has stopped sending.",
     )
     same_by_sl(t, [p[:-TRAILER_SIZE] for p in outs], [p[:-TRAILER_SIZE] for p in got], "the cable")
     for packet in got if t.port_model.claims(Capability.SL_MAPPING) else ():
-        vl, sl = packet[0] >> 4, packet[1] >> 4
+        vl, sl = packet.vl, packet[1] >> 4
         t.expect(
             vl == vl_of(t, sl),
             rules.DATA_VL,

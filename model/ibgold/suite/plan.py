@@ -1,50 +1,69 @@
-"""Which tests a run of the suite plays, and how the two sides of the simulator exchange them."""
+"""Which tests a run of the suite plays."""
 
 import difflib
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from ibgold.check.rule import RULES
+from ibgold.config.file import Config
+from ibgold.dut.features import Feature
 from ibgold.errors import InputError
-from ibgold.suite import stages as _stages  # noqa: F401
-from ibgold.suite.context import STAGES, TESTS
+from ibgold.suite.registry import STAGES
+from ibgold.suite.stages import TESTS
 
-JOB_VARIABLE = "IBGOLD_JOB"
-PULSE_FILE = "pulse.json"
-RESULTS_FILE = "results.jsonl"
 REPLAY = "replay"
+
+
+@dataclass(frozen=True)
+class Job:
+    """What one process runs."""
+
+    tests: Sequence[tuple[str, int]]  # each with its seed
+    steps: Sequence[int] = ()
+    replay: Sequence[str] = ()  # packets, in hex
+    stop_at: Sequence[str] = ()  # severities
+    skip: Sequence[str] = ()  # tests that are reported as not run
 
 
 def stage_of(name: str) -> str:
     return TESTS[name].stage if name in TESTS else REPLAY
 
 
+def check_names(given: Sequence[str], valid: Sequence[str], noun: str) -> None:
+    for name in (each for each in given if each not in valid):
+        near = difflib.get_close_matches(name, valid, n=1) or (valid if noun == "stage" else [])
+        hint = f"; try {' or '.join(near)}" if near else ""
+        raise InputError(f"there is no {noun} {name!r}{hint}")
+
+
+def check_waivers(config: Config) -> None:
+    try:
+        check_names(list(config.waivers), [*RULES, *TESTS], "rule or test")
+    except InputError as error:
+        raise InputError(f"{config.path}: waivers: {error}") from None
+
+
 def plan(
-    stages: Sequence[str], names: Sequence[str], seeds: range, *, has_lanes: bool = False
+    stages: Sequence[str],
+    names: Sequence[str],
+    seeds: range,
+    *,
+    has_lanes: bool = False,
+    is_software: bool = False,
 ) -> list[tuple[str, int]]:
     """Each test with its seed, in the order of bring-up. Only random sequences take every seed.
 
-    Without `has_lanes`, the tests of lanes are left out unless they are asked for.
+    A test that is only for another kind of back end is left out, unless it is asked for.
     """
-    for given, known, noun in ((stages, STAGES, "stage"), (names, list(TESTS), "test")):
-        for each in set(given) - set(known):
-            near = difflib.get_close_matches(each, known, n=1) or (known if noun == "stage" else [])
-            raise InputError(
-                f"there is no {noun} {each!r}" + f"; try {' or '.join(near)}" * bool(near)
-            )
+    check_names(stages, STAGES, "stage")
+    check_names(names, list(TESTS), "test")
+    suits = {None: True, Feature.LANES: has_lanes, Feature.VIRTUAL_TIME: is_software}
     chosen = [
         test
-        for test in sorted(TESTS.values(), key=lambda t: (STAGES.index(t.stage), is_random(t.name)))
+        for test in sorted(TESTS.values(), key=lambda it: (STAGES.index(it.stage), it.is_random))
         if test.name in names or test.stage in stages or not (stages or names)
-        if has_lanes
-        or not test.on_lanes
-        or test.name in names
-        or test.stage in set(stages) & {"train"}
+        if suits[test.only_for] or test.name in names or test.stage in {*stages} & {"train"}
     ]
     return [
-        (test.name, seed)
-        for test in chosen
-        for seed in (seeds if is_random(test.name) else seeds[:1])
+        (test.name, seed) for test in chosen for seed in (seeds if test.is_random else seeds[:1])
     ]
-
-
-def is_random(name: str) -> bool:
-    return name.startswith("random_")

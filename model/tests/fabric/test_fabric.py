@@ -18,7 +18,7 @@ from ibgold import (
 from ibgold.capture.files import read_records
 from ibgold.fabric import OpenSM
 from ibgold.fabric import fabric as fabric_module
-from ibgold.fabric.cable import Crossing, ModelCable, Progress
+from ibgold.fabric.cable import Crossing, Progress, SoftwareCable
 
 pytestmark = pytest.mark.usefixtures("ib_fabric")  # which skips without the tools
 
@@ -30,7 +30,7 @@ def spoil(monkeypatch):
     """Passes each packet from the endpoint through a function, which may give None to lose it."""
 
     def install(change):
-        class Spoiled(ModelCable):
+        class Spoiled(SoftwareCable):
             def carry(self, order):
                 progress = super().carry(order)
                 changed = [
@@ -39,7 +39,7 @@ def spoil(monkeypatch):
                 ]
                 return progress._replace(crossings=[each for each in changed if each.data])
 
-        monkeypatch.setattr(fabric_module, "ModelCable", Spoiled)
+        monkeypatch.setattr(fabric_module, "SoftwareCable", Spoiled)
 
     return install
 
@@ -128,7 +128,7 @@ def test_an_endpoint_with_no_link_packets_to_show_is_named(ib_fabric, spoil):
         ib_fabric()
 
 
-class Retraining(ModelCable):
+class Retraining(SoftwareCable):
     """After a Set that takes the link down, it is deaf for longer than OpenSM's four tries."""
 
     DEAF = 10 * 2000 * 8  # ns
@@ -144,7 +144,7 @@ class Retraining(ModelCable):
 
 
 def test_mads_are_held_while_the_link_retrains(ib_fabric, monkeypatch, saved):
-    monkeypatch.setattr(fabric_module, "ModelCable", Retraining)
+    monkeypatch.setattr(fabric_module, "SoftwareCable", Retraining)
     fabric = ib_fabric(Device(data_vls=4), sm=OpenSM(config=saved("max_op_vls 1\n")))
     assert fabric.now > Retraining.DEAF
     assert (fabric.port_info.port_state, fabric.port_info.operational_vls) == (PortState.ACTIVE, 1)

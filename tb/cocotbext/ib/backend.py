@@ -1,4 +1,4 @@
-"""A device's ports, as an ibgold.toml describes them: clock, reset, and whole packets each way."""
+"""The back end for [dut]: RTL in a simulator, on the ports that an ibgold.toml describes."""
 
 import contextlib
 import functools
@@ -6,30 +6,38 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import cocotb
 from cocotb.clock import Clock
 from cocotb.simtime import convert
-from cocotb.triggers import ClockCycles, Timer
+from cocotb.task import Task
+from cocotb.triggers import ClockCycles, Event, Timer
 
-from cocotbext.ib.drivers.lanes import ChunkLanes, Lanes, LaneSink, LaneSource, clock_by_clock
+from cocotbext.ib.drivers.lanes import ChunkLanes, clock_by_clock
 from cocotbext.ib.drivers.stream import PacketSink, PacketSource, now
 from cocotbext.ib.drivers.transactor import ChunkSink, ChunkSource, follow
 from cocotbext.ib.sim.build import CONFIG_VARIABLE, PCAP_VARIABLE, WIRING_VARIABLE
 from cocotbext.ib.sim.wrapper import CABLE, INTO_DEVICE, check_lanes
 from ibgold.capture.pcap.pcap import PcapWriter
-from ibgold.check.finding import Finding
+from ibgold.check.packet import rules
 from ibgold.config.dut import Dut, Stream
 from ibgold.config.file import Config, load_config
-from ibgold.dut.attach import Attachment
+from ibgold.dut.backend import TICK_CLOCKS, Backend, Sent, ignore
+from ibgold.dut.features import Feature, Lacks
+from ibgold.dut.lanes import Lanes, LaneSink, LaneSource
 from ibgold.errors import InputError
+from ibgold.report.results import NotChecked
 from ibgold.signals.stream import Frame, StreamError, StreamFormat
 from ibgold.signals.symbols import SymbolPort, symbol_signals
 from ibgold.wire.data_packet import TRAILER_SIZE
 
 Source = PacketSource | ChunkSource | LaneSource
 Sink = PacketSink | ChunkSink | LaneSink
+T = TypeVar("T")
+
+_POLL_CLOCKS = 32
+_LONGEST_WAIT_CLOCKS = 625_000  # two and a half seconds of 250,000 clocks, for a lease
 
 
 def running_config(path: str | os.PathLike[str] | None = None) -> Config:
@@ -46,52 +54,64 @@ def _pcap() -> PcapWriter | None:
     return PcapWriter(Path(path).open("wb", buffering=0), is_bench=True) if path else None
 
 
-def _raise(error: StreamError) -> None:
-    raise error
-
-
 def _symbol_port(dut: Any, stream: Stream) -> SymbolPort:
     widths = {role: len(getattr(dut, name)) for role, name in symbol_signals(stream).items()}
     return SymbolPort.of(stream, widths)
 
 
-class Pins:
-    """It knows nothing of what the packets mean. Those on the cable go into the run's pcap.
+def _lacks(ports: Dut, streams: dict[str, Any]) -> Lacks:
+    def has_ready(key: str) -> bool:
+        return key in streams and "ready" in streams[key].shape.names
 
-    However the device is attached, packets come and go here from LRH to VCRC. On a
-    transceiver-side port, `lanes` trains the link, and tells `on_finding` of faults in its symbols.
-    """
+    has_link_packets = ports.has_symbols or (ports.rx.link_packet and ports.tx.link_packet)
+    table = [
+        (
+            Feature.EXACT_LENGTH,
+            streams["rx"].shape.is_exact,
+            "rx has no keep or count, so it cannot show two more bytes",
+        ),
+        (Feature.BAD_END, ports.has_symbols or ports.rx.bad, "rx has no `bad` signal"),
+        (Feature.LINK_PACKETS, has_link_packets, "[dut] has no link_packet"),
+        (Feature.LANES, ports.has_symbols, "rx and tx carry packets, not symbols"),
+        (Feature.TX_READY, has_ready("tx"), "tx has no ready"),
+        (Feature.USER_IN, "user_in" in streams, "[dut] has no user_in"),
+        (Feature.USER_OUT, "user_out" in streams, "[dut] has no user_out"),
+        (Feature.USER_READY, has_ready("user_out"), "user_out has no ready"),
+        (Feature.LINK_UP, ports.link_up, "[dut] names no link_up"),
+        (Feature.VIRTUAL_TIME, False, "the wait would take a simulator too long"),
+    ]
+    return {feature: reason for feature, is_there, reason in table if not is_there}
 
-    def __init__(
-        self,
-        dut: Any,
-        ports: Dut,
-        from_device: Callable[[Frame], None],
-        to_user: Callable[[Frame], None] = lambda frame: None,
-        on_error: Callable[[StreamError], None] = _raise,
-        on_finding: Callable[[Finding], None] = lambda finding: None,
-    ) -> None:
+
+class CocotbBackend(Backend):
+    """On a transceiver-side port, `lanes` trains the link and watches the device's symbols."""
+
+    source: Source
+    sink: Sink
+    user_source: PacketSource | ChunkSource | None
+    user_sink: PacketSink | ChunkSink | None
+
+    def __init__(self, dut: Any, ports: Dut) -> None:
+        clock_ns = 1000 / ports.clock.mhz
+        super().__init__(ports.attach, ports.time_scale, clock_ns=clock_ns, timeout=ports.timeout)
+        self.pcap, self.longest_wait = _pcap(), _LONGEST_WAIT_CLOCKS * clock_ns
+        self._activity = Event()
+        self._ticker: Task[None] | None = None
         wiring = json.loads(os.environ.get(WIRING_VARIABLE, "{}"))
         shapes = {key: StreamFormat(**each) for key, each in wiring.get("shapes", {}).items()}
         wired = {key: SymbolPort(**each) for key, each in wiring.get("lanes", {}).items()}
         self.undriven: list[str] = wiring.get("undriven", [])
-        self.has_link_packets = ports.has_symbols or bool(
-            ports.rx.link_packet and ports.tx.link_packet
-        )
-        self.has_bad_ends = ports.has_symbols or bool(ports.rx.bad)
         self.period = 2 * convert(500 / ports.clock.mhz, "ns", to="step", round_mode="round")
-        self.reset_level, self._resetting = ports.reset.active == "high", True
-        self._from_device, self._attachment = from_device, Attachment(ports.attach)
-
-        self._reset_clocks, self.settling_clocks = ports.reset.clocks, ports.reset.settle
+        self.reset_level, self._reset_clocks = ports.reset.active == "high", ports.reset.clocks
+        self.settling_time = ports.reset.settle * clock_ns
         self._link_up: Any
         self._is_wrapped = bool(shapes or wired)
         if self._is_wrapped:
-            self.clock, self._reset = dut.clk, dut.reset
+            self.clock, self._reset_signal = dut.clk, dut.reset
             self._link_up = ports.link_up and dut.link_up
             self._tell_transactor = dut.resetting.set
         else:
-            self.clock, self._reset = (
+            self.clock, self._reset_signal = (
                 getattr(dut, ports.clock.signal),
                 getattr(dut, ports.reset.signal),
             )
@@ -106,12 +126,22 @@ class Pins:
         if ports.link_up:
             self.set_link(True)
 
-        self.lanes: Lanes | None = None
+        to_user: Sent = self._waking(lambda frame: self.listener.to_user(frame))
+        on_error: Callable[[StreamError], None] = self._waking(
+            lambda error: self.listener.on_error(error)
+        )
+        on_frame = self._waking(self._received)
         if ports.has_symbols:
             rx, tx = (wired.get(key) or _symbol_port(dut, getattr(ports, key)) for key in CABLE)
             check_lanes(ports, rx, tx)
             self.lanes = Lanes(
-                ports, rx, tx, on_frame=self._received, on_finding=on_finding, on_error=on_error
+                ports,
+                rx,
+                tx,
+                now=now,
+                on_frame=on_frame,
+                on_finding=self._waking(lambda found: self.listener.on_finding(found)),
+                on_error=on_error,
             )
 
         def stream_of(key: str, stream: Stream) -> Any:
@@ -121,7 +151,7 @@ class Pins:
                 return ChunkSource(getattr(dut, key), shapes[key])
             if key in INTO_DEVICE:
                 return PacketSource(dut, stream, self.clock)
-            hooks = self._received if key == "tx" else to_user, self.in_reset
+            hooks = on_frame if key == "tx" else to_user, self.in_reset
             trailer = 0 if key == "tx" and ports.attach == "link" else TRAILER_SIZE
             if shapes:
                 return ChunkSink(
@@ -136,77 +166,93 @@ class Pins:
             cocotb.start_soon(follow(dut.chunks, halves))
         elif self.lanes:
             cocotb.start_soon(clock_by_clock(dut, self.clock, self.lanes, self.in_reset))
-        self.sources: list[Source] = [streams[k] for k in streams if k in INTO_DEVICE]
-        self.sinks: list[Sink] = [streams[k] for k in streams if k not in INTO_DEVICE]
-        self.source, self.sink = self.sources[0], self.sinks[0]
-        self.user_source: PacketSource | ChunkSource | None = streams.get("user_in")
-        self.user_sink: PacketSink | ChunkSink | None = streams.get("user_out")
+        self.source, self.sink = streams["rx"], streams["tx"]
+        self.user_source, self.user_sink = streams.get("user_in"), streams.get("user_out")
+        self.bytes_per_clock = self.lanes.rx.places if self.lanes else streams["rx"].shape.lanes
+        self.lacks |= _lacks(ports, streams) | self.lacks
 
     @property
     def is_free(self) -> bool:
-        """A packet queued for the cable now would be the next to go."""
         return self.lanes.cable.is_empty if self.lanes else self.source.idle
 
+    @property
+    def not_checked(self) -> list[NotChecked]:
+        if self.attach != "link" or self.sink.shape.is_exact:
+            return super().not_checked
+        reason = "the exact length of its packets, since tx has no keep or count"
+        return [NotChecked([rules.LENGTH.id, rules.DOUBLE_VCRC.id], reason)]
+
+    def now(self) -> int:
+        return now()
+
     def start(self) -> None:
-        """Start the clock, with the device held in reset."""
         self._hold(True)
         if not self._is_wrapped:
             Clock(self.clock, self.period, impl="gpi").start(start_high=False)
 
-    def in_reset(self) -> bool:
-        return self._resetting
-
-    async def reset(self, clocks: int | None = None) -> None:
-        """Reset the device now, whatever is on the cable, and forget what is queued for it."""
-        for source in self.sources:
-            source.abort()
-        if pcap := _pcap():
-            pcap.restart()
-        self._resetting = True
-        self._hold(True)
-        await ClockCycles(self.clock, clocks or self._reset_clocks)
-        self._hold(False)
-        await self.clock.falling_edge
-        for sink in self.sinks:
-            sink.forget()
-        self._resetting = False
-
-    def set_link(self, up: bool) -> None:
-        self._link_up.value = int(up)
-        if pcap := _pcap():
-            pcap.restart()
-
-    def send(
-        self, frame: Frame, sent: Callable[[Frame], None] = lambda frame: None, *, symbols: str = ""
-    ) -> None:
-        """Queue a packet for the cable. On lanes, `symbols` may go in its place.
-
-        `sent` is called as the device takes its last beat; on lanes, as the packet starts.
-        """
-
-        def record(taken: Frame) -> None:
-            self._record(whole := Frame(frame.data, taken.time, frame.bad), from_device=False)
-            sent(whole)
-
-        if self.lanes and symbols:
-            self.lanes.cable.send_symbols(symbols, lambda: record(Frame(b"", now())))
-        elif inner := self._attachment.inward(frame):
-            self.source.put(inner, record)
+    async def run(self, until: int) -> None:
+        """A long wait ends at the next tick or event, since a timer for each wait would be slow."""
+        if (left := until - now()) < TICK_CLOCKS * self.clock_ns:
+            await self.wait(min(left, _POLL_CLOCKS * self.clock_ns))
         else:
-            record(Frame(frame.data, now()))
+            self._activity.clear()
+            await self._activity.wait()
 
-    async def wait(self, clocks: int) -> None:
+    async def wait(self, nanoseconds: float) -> None:
+        """It ends at a rising edge of the clock."""
+        clocks = max(round(nanoseconds / self.clock_ns), 1)
         await Timer(clocks * self.period - self.period // 4)
         await self.clock.rising_edge
 
+    def send(self, frame: Frame, sent: Sent = ignore, *, symbols: str = "") -> None:
+        super().send(frame, self._waking(sent), symbols=symbols)
+
+    def send_from_user(self, body: bytes, sent: Sent) -> None:
+        super().send_from_user(body, self._waking(sent))
+
+    def never_ended(self) -> StreamError:
+        return StreamError(f"a packet began, and {self.sink.shape.names['last']} never came")
+
+    async def _reset(self, clocks: int | None) -> None:
+        for source in filter(None, (self.source, self.user_source)):
+            source.abort()
+        if self._ticker:
+            self._ticker.cancel()
+        self._hold(True)
+        await ClockCycles(self.clock, clocks or self._reset_clocks)
+        self._hold(False)
+        # Ticks count from the reset, so a test has the same timing when it is run alone.
+        self._ticker = cocotb.start_soon(self._tick())
+        await self.clock.falling_edge
+        for sink in filter(None, (self.sink, self.user_sink)):
+            sink.forget()
+
+    def _set_link(self, up: bool) -> None:
+        self._link_up.value = int(up)
+
+    def _put(self, frame: Frame, sent: Sent) -> None:
+        if inner := self.attachment.inward(frame):
+            self.source.put(inner, sent)
+        else:
+            sent(Frame(frame.data, now()))
+
     def _hold(self, resetting: bool) -> None:
-        self._reset.value = int(resetting == self.reset_level)
+        self._reset_signal.value = int(resetting == self.reset_level)
         self._tell_transactor(int(resetting))
 
-    def _received(self, frame: Frame) -> None:
-        self._record(frame := self._attachment.outward(frame), from_device=True)
-        self._from_device(frame)
+    def _waking(self, callback: Callable[[T], None]) -> Callable[[T], None]:
+        """`callback`, which then ends a wait in `run`."""
 
-    def _record(self, frame: Frame, *, from_device: bool) -> None:
-        if pcap := _pcap():
-            pcap.write(frame.data, nanoseconds=frame.time, from_device=from_device, bad=frame.bad)
+        def call(argument: T) -> None:
+            callback(argument)
+            self._activity.set()
+
+        return call
+
+    async def _tick(self) -> None:
+        tick = Timer(TICK_CLOCKS * self.period)
+        await Timer(self.period // 4)  # clear of both edges
+        while True:
+            await tick
+            self.listener.on_tick()
+            self._activity.set()

@@ -8,11 +8,12 @@ from typing import Any
 from ibgold.check.sma import rules
 from ibgold.check.sma.attributes import READ_ONLY, writable
 from ibgold.check.sma.reply import entries_in
+from ibgold.dut.features import Feature
+from ibgold.endpoint.link.state import DEFER_TIME
 from ibgold.host.host import Host
 from ibgold.host.sweep import BringUpError
 from ibgold.mad.attributes import (
     Attribute,
-    Capability,
     GUIDInfo,
     LedInfo,
     NodeDescription,
@@ -25,14 +26,15 @@ from ibgold.mad.attributes import (
     VLArbitrationTable,
 )
 from ibgold.mad.requests import SM_LID, subn_get, subn_set
-from ibgold.suite.context import LID, TestContext, test
+from ibgold.suite.context import LID, TestContext
+from ibgold.suite.options import Option
+from ibgold.suite.registry import test
 
-configure = test("configure")
 
-
-def valid_fields(port: PortInfo, rng: random.Random) -> dict[str, Any]:
+def valid_fields(t: TestContext) -> dict[str, Any]:
     """A value that every port must take, for each field but the keys."""
-    lmc = rng.randrange(8)
+    port, rng = t.info, t.random
+    lmc = rng.randrange(8) if t.has(Option.LMC) else 0
     values = {name: rng.getrandbits(PortInfo.FIELDS[name].width) for name in writable(port)} | {
         "lid": rng.randrange(1, 0xC000 >> 7) << 7 | rng.randrange(128) >> lmc << lmc,
         "lmc": lmc,
@@ -82,22 +84,27 @@ def blocks_of(t: TestContext, kind: type[Attribute]) -> list[int]:
     return list(range(len(list(held)) + 1))
 
 
-@configure
+@test("configure")
 async def port_starts_in_init(t: TestContext) -> None:
     await t.learn()
-    await t.get(PortInfo, (t.port_model.node or NodeInfo()).local_port_num)
+    await t.get(PortInfo, t.node.local_port_num)
+    # Only the cabled port is tested, but a manager can read the others through it.
+    if others := [n for n in range(1, t.node.num_ports + 1) if n != t.port_number][:4]:
+        for number in others:
+            await t.get(PortInfo, number)
+        await t.get(PortInfo)
 
 
-@configure
+@test("configure")
 async def opensm_brings_the_port_to_active(t: TestContext) -> None:
     try:
         await t.bring_up(Host(lid=LID))
     except BringUpError as error:
-        t.expect(False, rules.PORT_STATE, f"Bring-up stopped: {error}.")
+        t.stop(rules.PORT_STATE, f"Bring-up stopped: {error}.")
     await t.get(PortInfo)
 
 
-@configure
+@test("configure")
 async def identity_outlives_sets_and_a_reset(t: TestContext) -> None:
     for _ in range(2):
         for kind in (NodeInfo, NodeDescription):
@@ -107,15 +114,15 @@ async def identity_outlives_sets_and_a_reset(t: TestContext) -> None:
         await t.begin()
 
 
-@configure
+@test("configure")
 async def port_info_reads_back(t: TestContext) -> None:
     await t.learn()
     for _ in range(6):
-        await t.set_port(**valid_fields(t.info, t.random))
+        await t.set_port(**valid_fields(t))
         await t.get(PortInfo)
 
 
-@configure
+@test("configure")
 async def read_only_fields_are_ignored(t: TestContext) -> None:
     port = await t.learn()
     names = (*READ_ONLY, "capability_mask")
@@ -123,7 +130,7 @@ async def read_only_fields_are_ignored(t: TestContext) -> None:
     await t.get(PortInfo)
 
 
-@configure
+@test("configure")
 async def a_bad_field_is_refused(t: TestContext) -> None:
     await t.learn()
     await t.set_port()
@@ -133,7 +140,7 @@ async def a_bad_field_is_refused(t: TestContext) -> None:
         await t.set(before)
 
 
-@configure
+@test("configure")
 async def every_change_of_state(t: TestContext) -> None:
     await t.learn()
     states = range(PortState.INIT, PortState.ACTIVE + 1)
@@ -146,14 +153,14 @@ async def every_change_of_state(t: TestContext) -> None:
         await t.try_port(port_state=wanted)
 
 
-@configure
+@test("configure")
 async def a_bad_field_does_not_block_a_retrain(t: TestContext) -> None:
     await t.learn()
     await t.set_port(port_state=PortState.ARMED)
     await t.try_port(lid=0, port_physical_state=PhysicalState.POLLING)
 
 
-@configure
+@test("configure")
 async def smps_arrive_by_lid(t: TestContext) -> None:
     await t.learn()
     await t.set_port()
@@ -163,11 +170,12 @@ async def smps_arrive_by_lid(t: TestContext) -> None:
     await t.request_ok(subn_get(NodeInfo), hop_pointer=2, dr_dlid=LID, dlid=LID, slid=SM_LID)
 
 
-@configure
+@test("configure", Feature.LRH)
 async def only_the_ports_own_lids_are_heard(t: TestContext) -> None:
-    t.need(t.ports.attach != "mad", "a bare SMA sees no LRH")
     await t.learn()
     for lmc in (0, 3):
+        if lmc:
+            t.needs(Option.LMC)
         await t.set_port(lmc=lmc)
         for dlid in (LID, LID + (1 << lmc) - 1):
             await t.request_ok(subn_get(NodeInfo, to_lid=dlid))
@@ -175,10 +183,10 @@ async def only_the_ports_own_lids_are_heard(t: TestContext) -> None:
         await t.drops(*(t.with_tid_and_key(subn_get(NodeInfo, to_lid=dlid)) for dlid in others))
 
 
-@configure
+@test("configure")
 async def what_is_not_served_is_refused(t: TestContext) -> None:
     await t.learn()
-    ports = (t.port_model.node or NodeInfo()).num_ports
+    ports = t.node.num_ports
     for attribute_id in (0x0012, 0x00FF, 0x0111, 0x8015):
         await t.send_request(subn_get(NodeInfo), attribute_id=attribute_id)
     for fields in ({"class_version": 2}, {"method": 0x10}, {"method": 0x41}):
@@ -189,54 +197,63 @@ async def what_is_not_served_is_refused(t: TestContext) -> None:
     await t.get(PortInfo)
 
 
-@configure
+@test("configure", Option.PARTITIONS)
 async def p_key_table_reads_back(t: TestContext) -> None:
     await t.learn()
     await holds_each_block(t, PKeyTable, blocks_of(t, PKeyTable))
 
 
-@configure
+@test("configure", Option.GUID_INFO)
 async def guid_info_reads_back(t: TestContext) -> None:
-    t.need((await t.learn()).guid_cap, "GUIDCap is 0")
+    await t.learn()
     await t.get(GUIDInfo)
     await holds_each_block(t, GUIDInfo, blocks_of(t, GUIDInfo))
 
 
-@configure
+@test("configure", Option.SL_MAPPING)
 async def sl_to_vl_table_reads_back(t: TestContext) -> None:
     await t.learn()
-    t.need(t.port_model.claims(Capability.SL_MAPPING), "CapabilityMask does not claim SL mapping")
     await holds_each_block(t, SLtoVLMappingTable, [0])
 
 
-@configure
+@test("configure", Option.ARBITRATION)
 async def arbitration_tables_read_back(t: TestContext) -> None:
-    port = await t.learn()
-    t.need(
-        port.vl_arbitration_low_cap or port.vl_arbitration_high_cap, "it has no arbitration table"
-    )
-    await holds_each_block(t, VLArbitrationTable, [block << 16 | 1 for block in range(1, 5)])
+    await t.learn()
+    modifiers = [block << 16 | t.port_number for block in range(1, 5)]
+    await holds_each_block(t, VLArbitrationTable, modifiers)
 
 
-@configure
+@test("configure", Option.LED_INFO)
 async def led_info_reads_back(t: TestContext) -> None:
     await t.learn()
-    t.need(t.port_model.claims(Capability.LED_INFO), "CapabilityMask does not claim LedInfo")
     for lit in (1, 0):
         await t.set(LedInfo(led_mask=lit))
         await t.get(LedInfo)
 
 
-@configure
+@test("configure", Feature.ACT_DEFER, Feature.LINK_UP)
 async def a_brief_retrain_keeps_the_port_active(t: TestContext) -> None:
-    t.need(t.ports.link_up, "[dut] names no link_up")
-    t.need(t.ports.time_scale.training <= 1000, "ActDefer is too short, as scaled")
+    t.skip_unless(t.backend.time_scale.training <= 1000, "ActDefer is too short, as scaled")
     await t.activate()
     t.port_paused = True
     await t.settle()
-    t.pins.set_link(False)
+    t.backend.set_link(False)
     await t.wait(20)
-    t.pins.set_link(True)
+    t.backend.set_link(True)
     t.port_paused = False
     await t.wait(64)
     await t.get(PortInfo)
+
+
+@test("configure", Feature.VIRTUAL_TIME, Feature.LINK_UP)
+async def a_lost_link_takes_the_port_back_to_init(t: TestContext) -> None:
+    await t.activate()
+    t.port_paused = True
+    await t.settle()
+    t.backend.set_link(False)
+    t.scoreboard.conversation.link_lost()
+    await t.within(2 * DEFER_TIME // t.backend.time_scale.training)
+    t.backend.set_link(True)
+    t.port_paused = False
+    await t.port_is_back()
+    await t.activate()

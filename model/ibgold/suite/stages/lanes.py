@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from ibgold.check.link import rules as link_rules
 from ibgold.check.phy import rules as phy_rules
 from ibgold.check.sma import rules
+from ibgold.dut.features import Feature
 from ibgold.mad.attributes import NodeInfo, PortInfo, PortState
 from ibgold.mad.counters import PortCounters
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import perf_clear
 from ibgold.suite import data_path
-from ibgold.suite.context import LID, TestContext, test
+from ibgold.suite.context import LID, TestContext
+from ibgold.suite.options import Option
+from ibgold.suite.registry import test
 from ibgold.suite.stages.discover import GET
 from ibgold.suite.stages.traffic import counters, expect_counts
 from ibgold.suite.stages.train import outlast_recovery, retrains, sees_errors, trains
@@ -32,7 +35,7 @@ def corrupted(t: TestContext, packet: Packet) -> Iterator[tuple[str, str]]:
             yield "a coding error", whole[:at] + BAD + whole[at + 1 :]
 
 
-@test("discover", on_lanes=True)
+@test("discover", Feature.LANES)
 async def a_packet_spoilt_on_the_lanes_is_dropped(t: TestContext) -> None:
     await t.get(NodeInfo)
     for _, symbols in corrupted(t, request := t.with_tid_and_key(GET)):
@@ -42,21 +45,21 @@ async def a_packet_spoilt_on_the_lanes_is_dropped(t: TestContext) -> None:
     await t.get(NodeInfo)
 
 
-@test("discover", on_lanes=True)
+@test("discover", Feature.LANES)
 async def a_packet_may_start_at_any_symbol(t: TestContext) -> None:
     t.cable.vary_skip_sets(300)
-    t.source.hinder(1)
+    t.source.throttle(1)
     for _ in range(8):
         await t.get(NodeInfo)
 
 
-@test("configure", on_lanes=True)
+@test("configure", Feature.LANES)
 async def port_info_shows_the_width(t: TestContext) -> None:
     lanes = trains(t)
     for enabled in (None, 1):
         port = await t.learn()
         if enabled:
-            t.need(port.link_width_supported & 3 == 3, "it supports one width")
+            t.skip_unless(port.link_width_supported & 3 == 3, "it supports one width")
             await t.try_port(link_width_enabled=enabled, port_state=PortState.DOWN)
             await t.try_port(port_physical_state=2)
             port = await t.get(PortInfo)
@@ -69,27 +72,27 @@ async def port_info_shows_the_width(t: TestContext) -> None:
             break
 
 
-@test("configure", on_lanes=True)
+@test("configure", Feature.LANES)
 async def recovery_keeps_the_port_active(t: TestContext) -> None:
     training = trains(t).cable.phy.training
     await t.activate()
     t.cable.retrain()
     await t.trained()
-    t.need(not training.failures, "recovery failed")
+    t.skip_unless(not training.failures, "recovery failed")
     await t.get(PortInfo)
 
 
-@test("traffic", on_lanes=True)
+@test("traffic", Feature.LANES, Option.PMA)
 async def a_short_burst_loses_no_state_and_is_counted(t: TestContext) -> None:
     trains(t)
     sees_errors(t)
     await data_path.activate(t)
     await counters(t, PortCounters)
-    await t.request_ok(perf_clear(PortCounters, to_lid=LID))
+    await t.request_ok(perf_clear(PortCounters, to_lid=LID, port=t.port_number))
     await t.drops(t.with_tid_and_key(GET), bad=True)
-    t.cable.spoil(40)
+    t.cable.inject_errors(40)
     await retrains(t, "40 coding errors in a row")
-    t.need(not t.cable.phy.training.failures, "recovery failed")
+    t.skip_unless(not t.cable.phy.training.failures, "recovery failed")
     await t.get(PortInfo)
     expect_counts(
         t,
@@ -102,25 +105,25 @@ async def a_short_burst_loses_no_state_and_is_counted(t: TestContext) -> None:
     await data_path.transfer_and_compare(t, [data_path.inbound(t)])
 
 
-@test("traffic", on_lanes=True)
+@test("traffic", Feature.LANES, Option.PMA)
 async def a_long_burst_takes_the_port_down(t: TestContext) -> None:
     lanes = trains(t)
     sees_errors(t)
     await data_path.activate(t)
     await counters(t, PortCounters)
-    await t.request_ok(perf_clear(PortCounters, to_lid=LID))
-    t.cable.spoil(1 << 40, range(lanes.rx.lanes))
+    await t.request_ok(perf_clear(PortCounters, to_lid=LID, port=t.port_number))
+    t.cable.inject_errors(1 << 40, range(lanes.rx.lanes))
     await outlast_recovery(t)
-    t.cable.spoil(0, range(lanes.rx.lanes))
+    t.cable.inject_errors(0, range(lanes.rx.lanes))
     await t.trained()
     await data_path.activate(t)
     expect_counts(t, await counters(t, PortCounters), link_downed=range(1, 2))
     await data_path.transfer_and_compare(t, [data_path.inbound(t)])
 
 
-@test("traffic", on_lanes=True)
+@test("traffic", Feature.LANES, Feature.USER_OUT)
 async def no_packet_spoilt_on_the_lanes_is_delivered(t: TestContext) -> None:
-    await data_path.activate(t, "user_out")
+    await data_path.activate(t)
     packet = data_path.inbound(t, 0).edit(psn=0)
     for fault, symbols in corrupted(t, packet):
         await t.send_corrupted(packet, symbols)
@@ -129,8 +132,8 @@ async def no_packet_spoilt_on_the_lanes_is_delivered(t: TestContext) -> None:
         t.delivered.clear()
 
 
-@test("traffic", on_lanes=True)
+@test("traffic", Feature.LANES, Feature.USER_OUT)
 async def the_shortest_packets_come_back_to_back(t: TestContext) -> None:
-    await data_path.activate(t, "user_out")
+    await data_path.activate(t)
     # At 4x each is seven symbol times long, so they start at every place in a clock by turns.
     await data_path.transfer_and_compare(t, [data_path.inbound(t, 0, sl=n % 2) for n in range(300)])

@@ -5,16 +5,20 @@ Each step draws from a generator of its own, so any subset of a sequence can be 
 
 from collections.abc import Awaitable, Callable
 
+from ibgold.dut.features import Feature
 from ibgold.mad.attributes import ATTRIBUTES, NodeInfo, PKeyTable, PortInfo, VLArbitrationTable
 from ibgold.mad.requests import subn_get, subn_set
 from ibgold.suite import corrupt, data_path
-from ibgold.suite.context import TestContext, test
+from ibgold.suite.context import TestContext
+from ibgold.suite.options import Option
+from ibgold.suite.registry import test
 from ibgold.suite.stages.configure import invalid_fields, random_table, valid_fields
 from ibgold.suite.stages.discover import GET
-from ibgold.suite.stages.protect import QUERY
-from ibgold.wire.headers import GRH
+from ibgold.suite.stages.protect import query
+from ibgold.wire.headers import GRH, UNICAST_LIDS
 
 LENGTH = 40
+_OPTIONAL = {PKeyTable: Option.PARTITIONS, VLArbitrationTable: Option.ARBITRATION}
 
 
 async def play(t: TestContext, name: str, step: Callable[[TestContext], Awaitable[None]]) -> None:
@@ -23,25 +27,27 @@ async def play(t: TestContext, name: str, step: Callable[[TestContext], Awaitabl
     for number in wanted:
         t.steps.append(number)
         t.random.seed(f"{t.seed} {name} {number}")
+        t.seed_streams(number)
         await step(t)
 
 
-def hinder(t: TestContext) -> None:
-    for stream in (*t.pins.sources, *t.pins.sinks):
-        stream.hinder(t.random.choice([0, 0, 0.1, 0.4]))
+def throttle(t: TestContext) -> None:
+    for stream in (*t.backend.sources, *t.backend.sinks):
+        stream.throttle(t.random.choice([0, 0, 0.1, 0.4]))
 
 
 async def _discover_step(t: TestContext) -> None:
     rng = t.random
-    hinder(t)
+    throttle(t)
     fields = corrupt.route(rng.choice([1, 1, 2, rng.randint(1, 63)]), rng)
     get = t.with_tid_and_key(GET, tid=rng.getrandbits(64), p_key=rng.getrandbits(16), **fields)
     if rng.random() < 0.4:
         await t.request_ok(get, tid=rng.getrandbits(64))
         return
     corruptions = [*corrupt.BAD_MAD, *corrupt.NO_REQUEST[:2], *corrupt.BAD_ROUTE[3:]]
-    if t.ports.attach == "link":
-        corruptions += [*corrupt.BAD_LENGTH, *corrupt.NOT_SMP, *corrupt.BAD_VERSION]
+    if t.has(Feature.CRCS):
+        corruptions += corrupt.BAD_LENGTH if t.has(Feature.PACKET_END) else []
+        corruptions += [*corrupt.NOT_SMP, *corrupt.BAD_VERSION]
         corruptions += [
             corrupt.flipped(rng.randrange(len(get)), new_vcrc=new) for new in (False, True) * 3
         ]
@@ -52,13 +58,16 @@ async def _configure_step(t: TestContext) -> None:
     rng, port = t.random, t.info
     kind, action = rng.choice(list(ATTRIBUTES.values())), rng.random()
     modifier = rng.choice([1, 3]) << 16 if kind is VLArbitrationTable else 0
+    if kind in _OPTIONAL and not t.has(_OPTIONAL[kind]):
+        kind, modifier = NodeInfo, 0
     if action < 0.3:
-        await t.send_request(subn_get(kind, modifier, to_lid=rng.choice([None, port.lid or None])))
+        lid = port.lid if port.lid in UNICAST_LIDS else None
+        await t.send_request(subn_get(kind, modifier, to_lid=rng.choice([None, lid])))
     elif action < 0.5 and kind is not PortInfo:
         await t.send_request(subn_set(random_table(kind, port, rng), modifier))
     elif action < 0.7:
         # The MTU and the VLs change only with the link taken down, so they are left alone.
-        fields = valid_fields(port, rng)
+        fields = valid_fields(t)
         await t.set_port(**fields | {"neighbor_mtu": port.neighbor_mtu, "operational_vls": 0})
     elif action < 0.8:
         before = t.port_info_with()
@@ -80,14 +89,16 @@ async def _protect_step(t: TestContext) -> None:
         await t.send_request(subn_set(t.port_info_with(gid_prefix=rng.getrandbits(64))), m_key=key)
     elif action < 0.7:
         await t.set_p_keys(*rng.sample([0x8001, 0x0002, 0x7FFF, 0x8003, 0], 3))
-    elif t.ports.attach != "mad":
-        await t.send_request(QUERY, p_key=rng.choice([0, 0x8000]) | rng.choice([1, 2, 3, 0x7FFF]))
+    elif t.has(Feature.KEY_VIOLATIONS):
+        await t.send_request(
+            query(t), p_key=rng.choice([0, 0x8000]) | rng.choice([1, 2, 3, 0x7FFF])
+        )
     await t.get(PortInfo)
 
 
 async def _traffic_step(t: TestContext) -> None:
     rng = t.random
-    hinder(t)
+    throttle(t)
 
     def shape() -> tuple[int, GRH | None]:
         return rng.randint(0, rng.choice([40, 256])), rng.choice([None, None, GRH()])
@@ -95,7 +106,7 @@ async def _traffic_step(t: TestContext) -> None:
     count = rng.randint(1, 4)
     ins = [data_path.inbound(t, *shape(), sl=rng.randrange(16)) for _ in range(count)]
     outs = [data_path.outbound(t, *shape(), sl=rng.randrange(16)) for _ in range(count)]
-    await data_path.transfer_and_compare(t, ins, outs if "user_in" in t.ports.streams() else [])
+    await data_path.transfer_and_compare(t, ins, outs if t.has(Feature.USER_IN) else [])
 
 
 @test("discover")
@@ -109,13 +120,13 @@ async def random_configuration(t: TestContext) -> None:
     await play(t, "configure", _configure_step)
 
 
-@test("protect")
+@test("protect", Option.M_KEY)
 async def random_keys(t: TestContext) -> None:
     await t.activate()
     await play(t, "protect", _protect_step)
 
 
-@test("traffic")
+@test("traffic", Feature.LRH)
 async def random_traffic(t: TestContext) -> None:
     await data_path.activate(t)
     await play(t, "traffic", _traffic_step)

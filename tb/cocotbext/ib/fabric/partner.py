@@ -1,67 +1,22 @@
 """Real OpenSM at the other end of the cable, from inside a simulation."""
 
 import contextlib
-import math
 import subprocess
 from collections.abc import Callable
 from typing import Any, Self
 
-from cocotbext.ib.backend import Pins, running_config
-from cocotbext.ib.drivers.stream import now
-from ibgold.check.finding import Finding
+from cocotbext.ib.backend import CocotbBackend, running_config
 from ibgold.config.dut import Dut
-from ibgold.fabric.cable import Crossing, Link, Progress, RunRequest
+from ibgold.fabric.cable import BackendCable
 from ibgold.fabric.opensm import OpenSM, StrPath
 from ibgold.fabric.session import TIMEOUT, Session, Steps, T, Word
-from ibgold.signals.stream import Frame
-
-_POLL_CLOCKS = 32
 
 
-class PinCable:
+class PinCable(BackendCable):
     """Carries a fabric's packets over a device's pins."""
 
     def __init__(self, dut: Any, ports: Dut) -> None:
-        self._crossings: list[Crossing] = []
-        self._findings: list[Finding] = []
-        self._pins = Pins(
-            dut,
-            ports,
-            lambda frame: self._crossed(frame, from_device=True),
-            on_finding=self._findings.append,
-        )
-        self._link = Link(self._pins.has_link_packets, math.ceil(1000 / ports.clock.mhz))
-
-    async def open(self) -> Link:
-        self._pins.start()
-        await self._pins.reset()
-        await self._pins.wait(self._pins.settling_clocks)
-        if not (lanes := self._pins.lanes):
-            return self._link
-        while lanes.is_training:
-            await self._pins.wait(_POLL_CLOCKS)
-        return self._link._replace(findings=self._take_findings(), is_up=lanes.is_up)
-
-    async def carry(self, order: RunRequest) -> Progress:
-        for packet in order.packets:
-            self._pins.send(Frame(packet), self._crossed)
-        while not self._crossings and (now() < order.until or self._is_held_up()):
-            await self._pins.wait(_POLL_CLOCKS)
-        crossings, self._crossings = self._crossings, []
-        return Progress(now(), crossings, self._take_findings())
-
-    def _is_held_up(self) -> bool:
-        """Training, or a long packet, must not use up the time allowed for a reply."""
-        lanes = self._pins.lanes
-        return bool(lanes and not lanes.cable.is_idle and (lanes.is_up or lanes.is_training))
-
-    def _take_findings(self) -> list[Finding]:
-        findings = self._findings[:]
-        self._findings.clear()
-        return findings
-
-    def _crossed(self, frame: Frame, *, from_device: bool = False) -> None:
-        self._crossings.append(Crossing(frame.data, frame.time, from_device, frame.bad))
+        super().__init__(CocotbBackend(dut, ports))
 
 
 class FabricPartner(Session):

@@ -10,8 +10,7 @@ import shutil
 import signal
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
@@ -21,23 +20,17 @@ from pydantic import TypeAdapter
 from cocotbext.ib.sim.build import Build
 from ibgold.capture.files import read_records
 from ibgold.capture.pcap.pcap import HEADER_SIZE
-from ibgold.check.packet import rules
 from ibgold.config.file import Config
 from ibgold.errors import InputError
 from ibgold.report.results import Result, Verdict
-from ibgold.suite.coverage import BINS
-from ibgold.suite.plan import JOB_VARIABLE, PULSE_FILE, RESULTS_FILE, stage_of
+from ibgold.suite.plan import Job, stage_of
+from ibgold.suite.verdict import verdict_of
 
+JOB_VARIABLE = "IBGOLD_JOB"
+PULSE_FILE = "pulse.json"
+RESULTS_FILE = "results.jsonl"
 STALL_SECONDS = 60  # for a thousand clocks
 _RESULT = TypeAdapter(Result)
-
-
-@dataclasses.dataclass(frozen=True)
-class Job:
-    tests: Sequence[tuple[str, int]]  # each with its seed
-    steps: Sequence[int] = ()
-    replay: Sequence[str] = ()  # packets, in hex
-    stop_at: Sequence[str] = ()  # severities
 
 
 def verify(
@@ -88,14 +81,15 @@ def verify(
 
     results, packets = _gather(shares, out / "packets.pcap")
     results.sort(key=lambda result: list(job.tests).index((result.name, result.seed)))
-    hits = sum((Counter(result.coverage) for result in results), Counter[str]())
-    coverage = {
-        group: {name: hits[f"{group}/{name}"] for name in names} for group, names in BINS.items()
-    }
-    pcap, top = str(out / "packets.pcap"), config.dut.top or ""
-    not_checked = _not_checked(config, _pulse(next(iter(shares))).get("is_exact", True))
-    messages = list(dict.fromkeys(line for each in shares for line in _complaints(each)))
-    return Verdict(top, simulator, results, packets, pcap, coverage, not_checked, messages)
+    return verdict_of(
+        results,
+        top=config.dut.top or "",
+        simulator=simulator,
+        config=config.path,
+        pcap=out / "packets.pcap",
+        packets=packets,
+        messages=list(dict.fromkeys(line for each in shares for line in _complaints(each))),
+    )
 
 
 @contextlib.contextmanager
@@ -177,19 +171,3 @@ def _complaints(directory: Path) -> list[str]:
 def _why(directory: Path) -> str:
     causes = _complaints(directory) or _matching(directory, r"Error: |\$finish|\$stop|:error:")
     return f"{causes[0] if causes else 'the simulator stopped'} (see {directory / 'run.log'})"
-
-
-def _not_checked(config: Config, is_exact: bool) -> list[dict[str, Any]]:
-    framing = [rules.LENGTH.id, rules.DOUBLE_VCRC.id]
-    if config.dut.attach != "link":
-        ids, reason = (
-            [rules.ICRC.id, rules.VCRC.id, *framing],
-            "the CRCs, which are added below this device",
-        )
-    elif not is_exact:
-        ids, reason = framing, "the exact length of its packets, since tx has no keep or count"
-    else:
-        return []
-    return [
-        {"file": str(config.path), "packet": None, "line": None, "rules": ids, "reason": reason}
-    ]

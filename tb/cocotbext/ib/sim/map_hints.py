@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from cocotbext.ib.backend import CocotbBackend
 from ibgold.dut.scoreboard import Mismatch
 from ibgold.mad.attributes import NodeInfo
 from ibgold.mad.requests import subn_get
@@ -23,10 +24,15 @@ class _Guess(NamedTuple):
     changes: Sequence[tuple[object, str, Any]]  # each an object, its attribute, and a value
 
 
+def _pins(t: TestContext) -> CocotbBackend:
+    assert isinstance(t.backend, CocotbBackend)
+    return t.backend
+
+
 def _other_reset(t: TestContext) -> _Guess:
-    level = not t.pins.reset_level
+    level = not _pins(t).reset_level
     words = f'active = "{"high" if level else "low"}" in dut.reset'
-    return _Guess(words, [(t.pins, "reset_level", level)])
+    return _Guess(words, [(_pins(t), "reset_level", level)])
 
 
 async def why_no_link(t: TestContext) -> str:
@@ -48,7 +54,7 @@ async def why_no_link(t: TestContext) -> str:
         await t.begin(train=False)
         # A device that never trains breaks other rules too, which must not end the wait.
         for _ in range(lanes.patience // 1000):
-            await t.pins.wait(round(t.ports.clock.mhz))
+            await t.backend.wait(1000)
             if lanes.has_trained:
                 return
 
@@ -62,20 +68,20 @@ async def why_no_link(t: TestContext) -> str:
 
 async def why_no_reply(t: TestContext) -> str:
     is_silent = not t.received
-    if t.pins.lanes and not t.ports.link_starts_up:
+    if t.backend.lanes and not t.config.dut.link_starts_up:
         return f"The link trains, so the map of rx and tx is right.{_held(t)}" * is_silent
 
     async def ask(wait: int = 0) -> None:
         await t.begin()
         if wait:
-            await t.pins.wait(wait)
+            await t.backend.wait(wait * t.backend.clock_ns)
         await t.request(subn_get(NodeInfo))
 
     single = [_other_reset(t)] + [
         _Guess(
             f'first_byte = "{_ENDS[not shape.msb]}" in dut.{key}', [(shape, "msb", not shape.msb)]
         )
-        for key, shape in (("rx", t.source.shape), ("tx", t.sink.shape))
+        for key, shape in (("rx", _pins(t).source.shape), ("tx", _pins(t).sink.shape))
     ]
     guesses = [each for size in (1, 2, 3) for each in itertools.combinations(single, size)]
     if words := await _first_that_works(t, guesses, ask, lambda: t.has_answered):
@@ -88,7 +94,7 @@ async def why_no_reply(t: TestContext) -> str:
 
 
 def _held(t: TestContext) -> str:
-    return f" These inputs are held at 0: {', '.join(t.pins.undriven)}." * bool(t.pins.undriven)
+    return f" These inputs are held at 0: {', '.join(_pins(t).undriven)}." * bool(_pins(t).undriven)
 
 
 async def _first_that_works(

@@ -95,8 +95,6 @@ class Shadow(Endpoint):
                 expected.append(f"a link packet for VL{vl}")
         return expected + [f"{packet} to the user" for packet in port.for_user if user]
 
-    owed = expected
-
     @property
     def _counters(self) -> Counters:
         return self.link_port.counters
@@ -168,10 +166,6 @@ class Shadow(Endpoint):
         for vl, histories in enumerate(self._histories):
             for name, value in self._counts(vl).items():
                 histories[name].note(value)
-
-
-def is_trap(data: bytes) -> bool:
-    return Packet.of(data).is_trap
 
 
 def _is_from_pma(packet: Packet) -> bool:

@@ -1,0 +1,25 @@
+"""How a command that starts other processes ends when it is told to."""
+
+import contextlib
+import signal
+from collections.abc import Iterator
+
+import click
+
+
+@contextlib.contextmanager
+def exit_on_signals() -> Iterator[None]:
+    """Unwind at the first signal, and ignore later ones, so that the clean-up can finish."""
+    numbers = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+    def leave(number: int, frame: object) -> None:
+        for each in numbers:
+            signal.signal(each, signal.SIG_IGN)
+        raise click.exceptions.Exit(128 + number)
+
+    before = {number: signal.signal(number, leave) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,34 @@
+"""Which back end serves each table of ibgold.toml."""
+
+from pathlib import Path
+
+from ibgold.config.dut import TimeScale
+from ibgold.config.file import Config
+from ibgold.config.software import Firmware, Program, Python
+from ibgold.dut.backends.firmware import FirmwareBackend
+from ibgold.dut.backends.program import ProgramBackend
+from ibgold.dut.backends.python import PythonBackend, load_factory
+from ibgold.dut.backends.virtual_time import SoftwareBackend
+
+
+def open_backend(
+    config: Config, directory: Path, *, time_scale: TimeScale | None = None
+) -> SoftwareBackend:
+    """Builds and logs go in `directory`. Raises InputError.
+
+    `time_scale` is for a Python device whose table gives none.
+    """
+    match table := config.software:
+        case Firmware():
+            return FirmwareBackend(config, table, directory)
+        case Program():
+            return ProgramBackend(table, config.path.parent, directory / "program.log")
+        case Python():
+            return PythonBackend(
+                load_factory(table.factory, config.path.parent),
+                table.factory,
+                config.device,
+                attach=table.attach,
+                time_scale=table.time_scale or time_scale,
+            )
+    raise ValueError(f"{config.path} describes RTL, which needs a simulator")

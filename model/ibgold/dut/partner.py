@@ -1,0 +1,286 @@
+"""The other end of the cable, for a device behind any back end."""
+
+from collections.abc import Callable
+from math import ceil
+from typing import Any
+
+from ibgold.check.finding import Finding
+from ibgold.config.file import Config
+from ibgold.dut.backend import TICK_CLOCKS, Backend, Listener, Source
+from ibgold.dut.exact import ExactScoreboard
+from ibgold.dut.features import Feature
+from ibgold.dut.scoreboard import Mismatch, Scoreboard
+from ibgold.endpoint.link.credits import LONGEST_UPDATE_GAP
+from ibgold.host.cable_end import CableEnd
+from ibgold.host.host import Host
+from ibgold.host.port import HostPort
+from ibgold.mad.attributes import PortInfo, PortState
+from ibgold.mad.datagram import Method
+from ibgold.mad.packet import Packet
+from ibgold.signals.stream import Frame
+from ibgold.wire.link_packet import LinkPacket
+
+_STRAY_CLOCKS = 500
+_PIPELINE_CLOCKS = 64  # for a packet that gets no reply to take its effect
+
+Corrupt = Callable[[Frame], Frame]
+
+
+class Partner:
+    """Resets a device, plays the host, and judges all that the device sends.
+
+    Every legal behaviour is accepted, or with `exact` only the model's own. The device may be
+    quiet for `timeout` clocks while a packet is expected from it.
+
+    If the device has link packets, `port` is the host's end of their flow control. On a
+    transceiver-side port, the link is trained after each reset.
+    """
+
+    def __init__(
+        self, backend: Backend, config: Config, *, exact: bool = False, timeout: int | None = None
+    ) -> None:
+        if exact and backend.lanes:
+            raise ValueError("exact is for a port that carries packets, and this one has symbols")
+        self.config, self.device, self.timeout = config, config.device, timeout or backend.timeout
+        self._backend, self._now = backend, backend.now
+        self.source, self.sink, self.in_reset = backend.source, backend.sink, backend.in_reset
+        self._flow_control = backend.has(Feature.LINK_PACKETS)
+        self._last_progress = self._data_beats = 0
+        self._failure: AssertionError | None = None
+
+        options: dict[str, Any] = {
+            "flow_control": self._flow_control,
+            "time_scale": backend.time_scale,
+        }
+        self.scoreboard: Scoreboard | ExactScoreboard = (
+            ExactScoreboard(config.device, **options) if exact else self._new_scoreboard(options)
+        )
+        if backend.lanes and isinstance(self.scoreboard, Scoreboard):
+            backend.lanes.on_lost = self.scoreboard.conversation.link_lost
+        backend.listener = Listener(
+            from_device=self._from_device,
+            to_user=self._to_user,
+            on_finding=self._on_lanes,
+            on_error=self._fail,
+            on_tick=self._on_tick,
+            deadline=lambda: self.port.deadline if self._flow_control else None,
+        )
+        self.port = HostPort()
+        self.port_paused = False  # the port then sends nothing, not even credit
+        # The cable's faults: to what the port sends in, and to what comes out before it arrives.
+        self.corrupt_in: Corrupt = lambda frame: frame
+        self.corrupt_out: Corrupt = lambda frame: frame
+        self.received: list[Packet] = []  # data packets from the device
+        self.delivered: list[bytes] = []  # what its user's logic got
+        self.host_delivered: list[bytes] = []  # what the host's port accepted
+
+    @property
+    def cable(self) -> CableEnd:
+        """The host's end of the lanes, which can put faults on them. It is new after each reset."""
+        if self._backend.lanes is None:
+            raise ValueError(self._backend.lacks[Feature.LANES])
+        return self._backend.lanes.cable
+
+    async def finish(self) -> None:
+        """Wait a while for stray packets. It fails if an expected packet has not come."""
+        await self.drain()
+        await self.wait(_STRAY_CLOCKS)
+        if not await self.until(lambda: all(sink.idle for sink in self._backend.sinks)):
+            raise self._backend.never_ended()
+
+    async def reset(self, clocks: int | None = None) -> None:
+        """Reset device and model now, whatever is on the cable."""
+        await self._restart(clocks)
+        await self.trained()
+
+    async def trained(self) -> None:
+        """Wait until the link is up. On lanes, the test fails if that takes too long."""
+        if self._backend.lanes and not await self.until(lambda: self.cable.phy.training.is_up):
+            raise Mismatch("the link cannot train: its cable is faulty, or its port disabled")
+
+    def _new_scoreboard(self, options: dict[str, Any]) -> Scoreboard:
+        return Scoreboard(self.config.stated, **options)
+
+    async def _restart(self, clocks: int | None = None) -> None:
+        self._failure = None
+        await self._backend.reset(clocks)
+        self.scoreboard.reset()
+        self.port = HostPort()
+        paused, self.port_paused = self.port_paused, True
+        await self._backend.wait(self._backend.settling_time)
+        self.port_paused = paused
+
+    def send(self, *packets: bytes, bad: bool = False) -> None:
+        """Queue any bytes for the cable, with or without credit. `bad` ends each in EBP."""
+        for packet in packets:
+            if not isinstance(packet, LinkPacket):
+                self.port.charge(packet)
+            self._backend.send(Frame(packet, bad=bad), self._to_device)
+
+    def send_with_credit(self, *bodies: bytes) -> None:
+        """Queue packets, LRH to pad, in the host's port. The SLs are dealt out among the VLs."""
+        for body in bodies:
+            if refusal := self.port.send(body):
+                raise ValueError(f"the host's port refuses this packet: {refusal.value}")
+        self._pump()
+
+    def send_from_user(self, *bodies: bytes) -> None:
+        """Queue packets, LRH to pad, at the device's port for the user's logic."""
+        for body in bodies:
+            self._backend.send_from_user(body, self._from_user)
+
+    async def request(self, packet: bytes) -> Packet | None:
+        """Send one packet, and return its GetResp; None if there is rightly none."""
+        await self.settle()
+        before = len(self.received)
+        self.send(packet)
+        await self.settle()
+        replies = [p for p in self.received[before:] if p.mad and p.mad.method == Method.GET_RESP]
+        asked = Packet.of(packet).mad
+        own = [p for p in replies if p.mad and asked and p.mad.tid == asked.tid]
+        return next(iter(own or replies), None)
+
+    async def bring_up(self, host: Host | None = None) -> None:
+        """Take the port to Active, as OpenSM would."""
+        host = host or Host()
+        while host.request:
+            host.receive(reply := await self.request(host.request))
+            await self.shake_hands(reply)
+
+    async def settle(self) -> None:
+        """Wait until the cable is quiet: all that was queued is sent, taken in and answered."""
+        await self._wait_idle([self.source], user=False)
+
+    async def drain(self) -> None:
+        """End all stalls, and settle the user's port too."""
+        for sink in self._backend.sinks:
+            sink.release()
+        await self._wait_idle(self._backend.sources, user=True)
+        if not all(source.idle for source in self._backend.sources):
+            raise Mismatch("the device stopped taking packets")
+
+    async def until(self, done: Callable[[], object]) -> bool:
+        """Wait for `done`. False if no packet crosses any port for `timeout` clocks."""
+        self._last_progress = self._now()
+        return await self._wait_for(
+            done, lambda: self._last_progress + self.timeout * self._backend.clock_ns
+        )
+
+    async def within(self, nanoseconds: float, done: Callable[[], object] = bool) -> bool:
+        """Wait for `done`, and give up soon after `nanoseconds`."""
+        deadline = self._now() + nanoseconds
+        return await self._wait_for(done, lambda: deadline)
+
+    async def wait(self, clocks: int) -> None:
+        await self._backend.wait(clocks * self._backend.clock_ns)
+        self.scoreboard.advance(self._now())
+        self._raise_failure()
+
+    async def _wait_for(self, done: Callable[[], object], deadline: Callable[[], float]) -> bool:
+        """`done` may depend on the time, so it is tried again and again, ever less often."""
+        start, tick = self._now(), TICK_CLOCKS * self._backend.clock_ns
+        while True:
+            self._raise_failure()
+            if done():
+                return True
+            if (now := self._now()) >= deadline():
+                return False
+            await self._backend.run(ceil(now + max(tick, min(now - start, deadline() - now))))
+
+    async def shake_hands(self, reply: Packet | None) -> None:
+        """A port that was just armed may go Active once each end has received the other's Op 0."""
+        shows_port = reply and reply.smp and reply.smp.attribute_id == PortInfo.ID
+        if reply and shows_port and reply.attribute(PortInfo).port_state == PortState.ARMED:
+            gap = LONGEST_UPDATE_GAP if self._flow_control else 0
+            await self.within(gap, lambda: self.port.is_active)
+            self.port.announce()
+            await self.settle()
+
+    async def _wait_idle(self, sources: list[Source], *, user: bool) -> None:
+        def quiet() -> bool:
+            return all(each.idle for each in sources) and not self.scoreboard.owed(user=user)
+
+        self._pump()
+        while await self.until(quiet):
+            await self.wait(_PIPELINE_CLOCKS)
+            if quiet():
+                return
+        if not self.sink.idle:
+            raise self._backend.never_ended()
+        self.scoreboard.check_drained(user=user)
+
+    def _fail(self, failure: AssertionError) -> None:
+        """Callbacks may run in other tasks, so the test raises this when it next waits."""
+        self._failure = self._failure or failure
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def _on_tick(self) -> None:
+        now, beats = self._now(), self.source.data_beats
+        if beats != self._data_beats:
+            self._last_progress, self._data_beats = now, beats
+        self.scoreboard.advance(now)
+        if self._flow_control:
+            self.port.advance(now)
+            self._pump()
+
+    def _pump(self) -> None:
+        """While a Set is on its way, device and model may differ on what they would accept."""
+        if (
+            not self._flow_control
+            or not self._backend.is_free
+            or self.port_paused
+            or self.in_reset()
+        ):
+            return
+        if not self.scoreboard.is_changing and (data := self.port.transmit()):
+            self._backend.send(self.corrupt_in(Frame(data)), self._to_device)
+
+    def _to_device(self, frame: Frame) -> None:
+        self._moved(frame)
+        self.scoreboard.to_device(frame.data, bad=frame.bad)
+        self._pump()
+
+    def _from_device(self, frame: Frame) -> None:
+        data = frame.data
+        self._moved(frame)
+        if isinstance(data, Packet):
+            self.received.append(data)
+        held = self.sink.has_stalled or self._backend.has(Feature.VIRTUAL_TIME)
+        try:
+            self.scoreboard.from_device(data, spare=frame.spare, held=held)
+        except Mismatch as mismatch:
+            self._fail(mismatch)
+        if self._flow_control:
+            self.port.use_vls(self.scoreboard.operational_vls)
+            arrived = self.corrupt_out(Frame(data))
+            self.port.receive(arrived.data, bad=arrived.bad)
+            self.host_delivered += iter(self.port.deliver, None)
+            self._pump()
+
+    def _on_lanes(self, found: Finding) -> None:
+        assert isinstance(self.scoreboard, Scoreboard)
+        try:
+            self.scoreboard.on_lanes(found, self._now())
+        except Mismatch as mismatch:
+            self._fail(mismatch)
+
+    def _from_user(self, frame: Frame) -> None:
+        self._moved(frame)
+        self.scoreboard.from_user(frame.data)
+
+    def _to_user(self, frame: Frame) -> None:
+        self._moved(frame)
+        self.delivered.append(frame.data)
+        try:
+            self.scoreboard.to_user(frame.data)
+        except Mismatch as mismatch:
+            self._fail(mismatch)
+
+    def _moved(self, frame: Frame) -> None:
+        self.scoreboard.advance(frame.time)
+        # Link packets and traps may never stop, so they are no sign of progress.
+        if not (frame.link_packet or Packet.of(frame.data).is_trap):
+            self._last_progress = frame.time
