@@ -26,11 +26,11 @@ BAD_P_KEY = Packet.build(LRH(dlid=2, slid=1), BTH(p_key=0x8123, dest_qp=5))
 
 
 @pytest.fixture
-def spoil(monkeypatch):
+def corrupt(monkeypatch):
     """Passes each packet from the endpoint through a function, which may give None to lose it."""
 
     def install(change):
-        class Spoiled(SoftwareCable):
+        class Corrupting(SoftwareCable):
             def carry(self, order):
                 progress = super().carry(order)
                 changed = [
@@ -39,7 +39,7 @@ def spoil(monkeypatch):
                 ]
                 return progress._replace(crossings=[each for each in changed if each.data])
 
-        monkeypatch.setattr(fabric_module, "SoftwareCable", Spoiled)
+        monkeypatch.setattr(fabric_module, "SoftwareCable", Corrupting)
 
     return install
 
@@ -95,9 +95,9 @@ def test_the_host_finds_its_default_p_key_anywhere_in_its_table(ib_fabric, saved
     assert fabric.run("perfquery", 2, 1).returncode == 0
 
 
-def test_three_lost_replies_are_made_good_by_retries(ib_fabric, spoil):
+def test_three_lost_replies_are_made_good_by_retries(ib_fabric, corrupt):
     losses = [None] * 3
-    spoil(replies("NodeInfo", lambda reply: losses.pop() if losses else reply))
+    corrupt(replies("NodeInfo", lambda reply: losses.pop() if losses else reply))
     fabric = ib_fabric()
     asked = [each.smp.tid for each in fabric.packets if str(each) == "Get(NodeInfo)"]
     assert asked == asked[:1] * 4
@@ -115,15 +115,15 @@ def test_three_lost_replies_are_made_good_by_retries(ib_fabric, spoil):
         ("P_KeyTable", lambda p: None, r"in .*Init.*Get\(P_KeyTable\) went out 4 times"),
     ],
 )
-def test_a_failed_bring_up_says_why(ib_fabric, spoil, name, change, words):
-    spoil(replies(name, change))
+def test_a_failed_bring_up_says_why(ib_fabric, corrupt, name, change, words):
+    corrupt(replies(name, change))
     with pytest.raises(BringUpError) as failure:
         ib_fabric()
     assert re.search(words, " ".join(str(failure.value).split()))
 
 
-def test_an_endpoint_with_no_link_packets_to_show_is_named(ib_fabric, spoil):
-    spoil(lambda data: None if isinstance(data, LinkPacket) else data)
+def test_an_endpoint_with_no_link_packets_to_show_is_named(ib_fabric, corrupt):
+    corrupt(lambda data: None if isinstance(data, LinkPacket) else data)
     with pytest.raises(BringUpError, match="no link packet with Op 0"):
         ib_fabric()
 
@@ -135,11 +135,12 @@ class Retraining(SoftwareCable):
     back_at = 0
 
     def carry(self, order):
-        if self._now < self.back_at and order.packets:
-            return Progress(self._now, [Crossing(each, self._now, False) for each in order.packets])
+        now = self._backend.now()
+        if now < self.back_at and order.packets:
+            return Progress(now, [Crossing(each, now, False) for each in order.packets])
         for packet in order.packets:
             if str(packet) == "Set(PortInfo)" and packet.attribute(PortInfo).port_state == 1:
-                self.back_at = self._now + self.DEAF
+                self.back_at = now + self.DEAF
         return super().carry(order)
 
 
@@ -156,9 +157,9 @@ def test_a_disabled_port_takes_the_hosts_down_too(ib_fabric):
     assert "State: Down" in fabric.run("ibstat").stdout
 
 
-def test_a_trap_repress_has_the_whole_tid_of_its_trap(ib_fabric, spoil):
+def test_a_trap_repress_has_the_whole_tid_of_its_trap(ib_fabric, corrupt):
     tid = 0xABCD_1234_0000_0001
-    spoil(lambda data: data.edit(tid=tid) if str(data) == "Trap(Notice)" else data)
+    corrupt(lambda data: data.edit(tid=tid) if str(data) == "Trap(Notice)" else data)
     fabric = ib_fabric()
     fabric.send(BAD_P_KEY)
     assert fabric.until(lambda: sent(fabric, Method.TRAP_REPRESS))
@@ -175,8 +176,8 @@ def test_a_trap_repress_ends_the_trap(ib_fabric, saved):
     assert len(sent(fabric, Method.TRAP)) == traps
 
 
-def test_a_violation_after_bring_up_fails_the_command(ibgold, spoil):
-    spoil(replies("GUIDInfo", lambda reply: Packet(reply + reply.vcrc)))
+def test_a_violation_after_bring_up_fails_the_command(ibgold, corrupt):
+    corrupt(replies("GUIDInfo", lambda reply: Packet(reply + reply.vcrc)))
     run = ibgold("fabric", "--", "sh", "-c", "smpquery guidinfo 2; true")
     assert run.status == 1
     assert "frame.double-vcrc" in run.err
