@@ -86,7 +86,6 @@ class _Build:
         for include in table.includes:
             if not (self._root / include).is_dir():
                 raise InputError(f"{config.path}: firmware.includes: {include!r} is not a folder")
-        self._link_args = [each for each in table.build_args if _is_for_linker(each)]
         # Our own C is compiled for the same ABI, such as -m32, but with no other flag of the user.
         self._machine_args = [each for each in table.build_args if each.startswith("-m")]
 
@@ -112,7 +111,9 @@ class _Build:
             optional = self._compiler.optional_flags(self._machine_args, scratch)
             if old and is_current and old.optional_flags == optional:
                 return program  # the sanitizers have still not been installed
-            built = self._link(list(self._compile(optional, scratch)), optional, scratch)
+            built = scratch / "firmware"
+            objects = [*self._compile(optional, scratch), *self._compile_ours(scratch)]
+            self._link(objects, optional, built)
             manifest = Manifest(
                 digest,
                 {hook: name for hook in HOOKS if (name := getattr(self._table, hook))},
@@ -177,29 +178,24 @@ class _Build:
             self._compiler.run("-c", *optional, *self._flags(source), *inputs, "-o", output)
             yield output
 
-    def _link(self, objects: Sequence[Path], optional: Sequence[str], scratch: Path) -> Path:
-        program, others = scratch / "firmware", scratch / "calls.c"
+    def _compile_ours(self, scratch: Path) -> Iterator[Path]:
+        others = scratch / "calls.c"
         absent = [hook for hook in HOOKS if hook not in self._defined]
         others.write_text(hooks.other_calls(self._table, absent))
         _, handle = self._defined.get("handle", (None, None))
-        has_cpp = any(source.suffix in CPP_SUFFIXES for source in self._sources)
-        shared = ("-m", "-fsanitize", "-fno-sanitize", "--coverage", "-pthread")
-        self._compiler.run(
-            *_FLAGS,
-            *optional,
-            *(each for each in self._table.build_args if each.startswith(shared)),
+        sizes = [
             f"-DIBGOLD_IN_SIZE={hooks.in_size(self._table, handle)}",
             f"-DIBGOLD_OUT_SIZE={hooks.out_size(self._table)}",
-            _HERE / "main.c",
-            others,
-            *objects,
-            f"-o{program}",
-            *LINK_FLAGS,
-            *self._link_args,
-            *["-lstdc++"] * has_cpp,
-            "-lm",
-        )
-        return program
+        ]
+        for source in (_HERE / "main.c", others):
+            output = scratch / f"{source.stem}.o"
+            self._compiler.run("-c", *_FLAGS, *self._machine_args, *sizes, source, "-o", output)
+            yield output
+
+    def _link(self, objects: Sequence[Path], optional: Sequence[str], program: Path) -> None:
+        has_cpp = any(source.suffix in CPP_SUFFIXES for source in self._sources)
+        flags = [*optional, *LINK_FLAGS, *self._table.build_args, "-w"]
+        self._compiler.run(*objects, *flags, *["-lstdc++"] * has_cpp, "-lm", "-o", program)
 
 
 def _is_for_linker(argument: str) -> bool:
