@@ -109,7 +109,7 @@ show_status = named(
 
 
 def show_path(path: bytes) -> str:
-    return ",".join(str(port) for port in path.rstrip(b"\0") or b"\0")
+    return ",".join(map(str, path.rstrip(b"\0") or b"\0"))
 
 
 class MadHeader(Layout, size=24):
@@ -127,15 +127,16 @@ class MadHeader(Layout, size=24):
 
 def name_attribute(mad: MadHeader) -> str:
     names = _ATTRIBUTE_NAMES.get(mad.mgmt_class, {})
-    return names.get(mad.attribute_id, f"0x{mad.attribute_id:04X}")
+    return names.get(mad.attribute_id) or f"0x{mad.attribute_id:04X}"
 
 
 def describe(mad: MadHeader) -> str:
     """The class, unless it is an SMP's, then the method and the attribute."""
-    method = METHOD_NAMES.get(mad.method, f"Method 0x{mad.method:02X}")
-    mgmt_class = CLASS_NAMES.get(mad.mgmt_class, f"Class 0x{mad.mgmt_class:02X}")
+    method = METHOD_NAMES.get(mad.method) or f"Method 0x{mad.method:02X}"
     call = f"{method}({name_attribute(mad)})"
-    return call if isinstance(mad, SMP) else f"{mgmt_class} {call}"
+    if isinstance(mad, SMP):
+        return call
+    return f"{CLASS_NAMES.get(mad.mgmt_class) or f'Class 0x{mad.mgmt_class:02X}'} {call}"
 
 
 def is_rmpp(mad: bytes) -> bool:

@@ -1,26 +1,32 @@
-"""Every field of a packet by name, beside its bytes."""
+"""Every field of a packet by name, beside its bytes: as text, and as JSON."""
 
-from collections.abc import Iterable, Iterator
+import json
+import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from rich.text import Text
 
-from ibgold.check.finding import hexed
-from ibgold.check.record import Form, Record
-from ibgold.mad.packet import Packet
+from ibgold.check.record import Record
+from ibgold.report.field_rows import Table, table_of
 from ibgold.report.verdict import place
-from ibgold.report.words import count
-from ibgold.wire import dissect, roce
-from ibgold.wire.dissect import RESERVED, Placed
-from ibgold.wire.headers import BTH
-from ibgold.wire.layout import Octets
-from ibgold.wire.link_packet import FlowControl, LinkPacket
+from ibgold.report.words import count, summary
+from ibgold.wire.dissect import Placed
+from ibgold.wire.layout import Field, Octets
+from ibgold.wire.lazy import memoized
 
 if TYPE_CHECKING:
     from ibgold.mad.message import Message
 
 _ROW_SIZE = 8
 _DUMP_ROW_SIZE = 16
+_DUMP_ROW = re.compile("(.{1,35}) ?")  # four words of hex
+# The colour of each kind of line.
+_STYLES = {
+    r"\A.*|(?m:^It completes .*|^ \S.*)": "bold",
+    r"(?m)^  (?!It )[^ \d].*": "cyan",
+    r"(?m)^  [ \d]{5}  ([0-9A-F]+( [0-9A-F]+)*$|.{21})": "dim",
+}
 
 
 class Decoded(NamedTuple):
@@ -29,89 +35,112 @@ class Decoded(NamedTuple):
     uses: str = ""  # as in "uses the data-out descriptor 1 of the SRP_CMD in packet 3"
 
 
-def fields_of(record: Record) -> list[Placed]:
-    """The fields worth showing: not reserved zeros, nor CRCs that the reader made up."""
-    if record.link_packet:
-        size = len(record.data)
-        if size < LinkPacket.SIZE:
-            return list(dissect.place_bytes("Fragment", 0, size))
-        surplus = dissect.place_bytes("Surplus", LinkPacket.SIZE, size)
-        return [*dissect.place(FlowControl, 0), *surplus]
-    data, form = record.data, record.tap.form
-    if form is Form.SRP:
-        from ibgold.srp import Command
-
-        return shown(Command(data).dissect(), data)
-    if form is Form.ROCE:
-        return shown(_roce_fields(data), data)
-    places = shown(Packet(data).dissect(), data)
-    if form is Form.MAD or record.abridged_at is not None:
-        return [placed for placed in places if placed.name not in ("icrc", "vcrc")]
-    return places
-
-
-def shown(places: Iterable[Placed], data: bytes) -> list[Placed]:
-    return [
-        each
-        for each in places
-        if each.name != RESERVED or each.field.to_bits(each.field.read(data))
-    ]
-
-
-def _roce_fields(data: bytes) -> list[Placed]:
-    parts = roce.locate(data)
-    if not parts or not parts.has_room or parts.end > len(data):
-        return list(dissect.place_bytes("Frame", 0, len(data)))
-    return [
-        *dissect.place_bytes("Ethernet", 0, parts.ip),
-        *dissect.place_bytes("IP", parts.ip, parts.udp),
-        *dissect.place_bytes("UDP", parts.udp, parts.bth),
-        *dissect.place(BTH, parts.bth),
-        *dissect.place_bytes("Payload", parts.bth + BTH.SIZE, parts.icrc),
-        *dissect.place_bytes("ICRC", parts.icrc, parts.end),
-    ]
-
-
-def decoded_text(packet: Decoded) -> Text:
+def decoded_text(packet: Decoded) -> str:
     record, message, uses = packet
-    parts = [field_table(record), *[Text(f"  It {uses}.")] * bool(uses)]
-    if message:
-        parts.append(Text(f"\nIt completes {message}, {count(len(message), 'byte')}", "bold"))
-        for name, data, places in message.sections():
-            parts += [Text(f" {name}", "bold"), *_table(shown(places, data), data)]
-    return Text("\n").join(parts)
-
-
-def field_table(record: Record) -> Text:
     size = count(len(record.data), "byte")
     if record.abridged_at is not None:
         size = f"abridged after {record.abridged_at} bytes and filled with zeros"
     elif record.cut_off:
         size = f"cut off after {size}"
-    title = Text(f"{place(record)}, {size}", "bold")
-    return Text("\n").join([title, *_table(fields_of(record), record.data)])
+    text = f"{place(record)}, {size}{table_of(record, _text_row).text(record.data)}"
+    if uses:
+        text += f"\n  It {uses}."
+    if message:
+        text += f"\n\nIt completes {message}, {count(len(message), 'byte')}"
+        for name, data, places in message.sections():
+            text += f"\n {name}{Table(places, _text_row).text(data)}"
+    return text
 
 
-def _table(places: Iterable[Placed], data: bytes) -> Iterator[Text]:
-    layer = None
-    for placed in places:
-        if placed.layer not in (layer, placed.field.label):
-            yield Text(f"  {placed.layer}", "cyan")
-        layer = placed.layer
-        yield from _rows(placed, data)
+def coloured(decoded: str) -> Text:
+    """What `decoded_text` gave, for a terminal."""
+    text = Text(decoded)
+    for pattern, style in _STYLES.items():
+        text.highlight_regex(pattern, style)
+    return text
 
 
-def _rows(placed: Placed, data: bytes) -> Iterator[Text]:
+def field_table(record: Record) -> Text:
+    return coloured(decoded_text(Decoded(record)))
+
+
+def decoded_json(packet: Decoded) -> str:
+    """One item of the list "decoded", indented for its place in the document."""
+    record, message, uses = packet
+    head = {"file": record.file, "packet": record.number, "line": record.line}
+    head |= {"sample": record.sample, "time": record.time, "summary": summary(record)}
+    items = [f'"{key}": {_json(value)}' for key, value in head.items()]
+    items.append(f'"bytes": "{record.data[: record.abridged_at].hex()}"')
+    items.append(_json_fields(table_of(record, _json_row), record.data))
+    if message:
+        sections = [
+            {"name": name} | json.loads(f"{{{_json_fields(Table(places, _json_row), data)}}}")
+            for name, data, places in message.sections()
+        ]
+        whole = {"summary": str(message), "bytes": message.hex(), "sections": sections}
+        items.append('"message": ' + json.dumps(whole, indent=2).replace("\n", "\n      "))
+    if uses:
+        items.append(f'"uses": {_json(uses)}')
+    return "    {\n      " + ",\n      ".join(items) + "\n    }"
+
+
+def _text_row(placed: Placed, starts_layer: bool) -> Callable[[bytes], str]:
     field = placed.field
-    start, raw = field.span.start, data[field.span]
-    if isinstance(field, Octets) and not field.show and len(raw) > _ROW_SIZE:
-        yield _row(start, "", field.label, count(len(raw), "byte") + ", all zero" * (not any(raw)))
-        for at in range(0, len(raw.rstrip(b"\0")), _DUMP_ROW_SIZE):
-            yield Text(f"  {start + at:>5}  {hexed(raw[at : at + _DUMP_ROW_SIZE])}", "dim")
-    else:
-        start_of = hexed(raw[:_ROW_SIZE]) + ".." * (len(raw) > _ROW_SIZE)
-        yield _row(start, start_of, field.label, placed.text(data))
+    start, size = field.span.start, field.span.stop - field.span.start
+    before = (f"\n  {placed.layer}" if starts_layer else "") + _line_start(start)
+    label, more = f"{field.label:<24} ", ".." if size > _ROW_SIZE else ""
+
+    def row(held: bytes) -> str:
+        hexed = held[:_ROW_SIZE].hex(" ", -4).upper() + more
+        return f"{before}{hexed:<21}{label}{field.text(field.from_span(held))}"
+
+    def short_number(held: bytes) -> str:
+        value = int.from_bytes(held) >> shift & mask
+        return f"{before}{held.hex(' ', -4).upper():<21}{label}{text(value)}"
+
+    def dump(held: bytes) -> str:
+        used = len(held.rstrip(b"\0"))
+        lines = -(-used // _DUMP_ROW_SIZE)
+        hexed = held[: lines * _DUMP_ROW_SIZE].hex(" ", -4).upper()
+        rows = _dump_form(start, lines) % tuple(_DUMP_ROW.findall(hexed))
+        return f"{before}{'':<21}{label}{size} bytes{rows or ', all zero'}"
+
+    if type(field) is Field and not more:
+        shift, mask, text = -field.end % 8, (1 << field.width) - 1, field.text
+        return short_number
+    return dump if isinstance(field, Octets) and not field.show and more else row
 
 
-def _row(offset: int, raw: str, label: str, value: str) -> Text:
-    return Text.assemble((f"  {offset:>5}  {raw:<21}", "dim"), f"{label:<24} {value}")
+def _line_start(offset: int) -> str:
+    return f"\n  {offset:>5}  "
+
+
+@memoized(512)
+def _dump_form(start: int, lines: int) -> str:
+    return "".join(f"{_line_start(start + line * _DUMP_ROW_SIZE)}%s" for line in range(lines))
+
+
+def _json_row(placed: Placed, _: bool) -> Callable[[bytes], str]:
+    field, indent = placed.field, "\n" + " " * 10
+    before = (
+        f',\n        {{{indent}"name": {_json(placed.label)},{indent}"bit_offset": {field.offset},'
+        f'{indent}"bit_width": {field.width},{indent}"value": "'
+    )
+    digits = f"0{(field.width + 3) // 4}x"  # in hex, since many JSON readers would round a GUID
+
+    def row(held: bytes) -> str:
+        value = field.from_span(held)
+        bits = value.hex() if isinstance(value, bytes) else format(field.to_bits(value), digits)
+        return f'{before}{bits}",{indent}"text": {_json(field.text(value))}\n        }}'
+
+    return row
+
+
+def _json_fields(table: Table, data: bytes) -> str:
+    rows = table.text(data).removeprefix(",")
+    return f'"fields": [{rows}\n      ]' if rows else '"fields": []'
+
+
+def _json(value: object) -> str:
+    """`json.dumps` is slow to start on anything but a string."""
+    return "null" if value is None else json.dumps(value) if isinstance(value, str) else str(value)

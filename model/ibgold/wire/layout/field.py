@@ -33,6 +33,11 @@ class Field:
         span, shift, mask = self._place
         return self.from_bits(int.from_bytes(data[span]) >> shift & mask)
 
+    def from_span(self, held: bytes) -> Any:
+        """The value, from just the bytes of `span`."""
+        _, shift, mask = self._place
+        return self.from_bits(int.from_bytes(held) >> shift & mask)
+
     def write(self, data: bytearray, value: Any) -> None:
         span, shift, mask = self._place
         others = int.from_bytes(data[span]) & ~(mask << shift)
@@ -41,7 +46,7 @@ class Field:
     def text(self, value: Any) -> str:
         if self.show:
             return self.show(value)
-        return str(value) if self.width <= 8 else f"0x{value:0{(self.width + 3) // 4}X}"
+        return str(value) if self.width <= 8 else self._hex_form % value
 
     def from_bits(self, bits: int) -> Any:
         return bits
@@ -58,6 +63,10 @@ class Field:
         return self.from_bits(self.to_bits(value))
 
     @lazy
+    def _hex_form(self) -> str:
+        return f"0x%0{(self.width + 3) // 4}X"
+
+    @lazy
     def _place(self) -> tuple[slice, int, int]:
         return self.span, -self.end % 8, (1 << self.width) - 1
 
@@ -67,6 +76,9 @@ class Octets(Field):
 
     def text(self, value: bytes) -> str:
         return self.show(value) if self.show else value.hex().upper()
+
+    def from_span(self, held: bytes) -> bytes:
+        return super().from_span(held) if self.offset % 8 else held
 
     def from_bits(self, bits: int) -> bytes:
         return bits.to_bytes(self.width // 8)
