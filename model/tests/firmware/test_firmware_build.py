@@ -103,6 +103,16 @@ def test_hooks_may_be_static_in_place_and_of_other_types(build, tmp_path):
     assert first_byte(build(tmp_path, files, **keys)) == 1 + 2 + 5
 
 
+def test_a_table_that_the_linker_joins_is_no_overrun(build, tmp_path):
+    source = """
+        #define ENTRY __attribute__((section("agents"), used, no_reorder))
+        ENTRY static int start[0];
+        ENTRY static int first = 9;
+        int handle(const char *in, char *out) { int *at = start; return *out = at[in[0]]; }
+    """
+    assert first_byte(build(tmp_path, {"sma.c": source}, build_args=["-O1"])) == 9
+
+
 @pytest.mark.skipif(not shutil.which("c++"), reason="there is no C++ compiler")
 def test_cpp_and_c_build_together(build, tmp_path):
     source = """
@@ -132,6 +142,12 @@ def test_cpp_and_c_build_together(build, tmp_path):
         ("void handle(char *a, char *b) {}", {}, r"firmware\.handle: .* must be like `int handle"),
         ("int handle(int a, int b) { return a; }", {}, r"firmware\.handle: .* must be like"),
         (GOOD, {"link": "handle"}, r"firmware\.link: .* must be like `void handle\(int port"),
+        (
+            "int shared;" + GOOD,
+            {"sources": ["*.c"]},
+            r"^sma\.c:1: shared is defined in two sources",
+        ),
+        (GOOD, {"build_args": ["-lnothing"]}, r"ibgold\.toml: cannot find -lnothing"),
         (GOOD, {"includes": ["inc"]}, r"firmware\.includes: 'inc' is not a folder"),
         (GOOD, {"sources": ["*.*"]}, r"ibgold\.toml is not a \.c or \.cpp file"),
         (GOOD, {"build_args": ["-fbogus"]}, "-fbogus"),
@@ -139,7 +155,7 @@ def test_cpp_and_c_build_together(build, tmp_path):
 )
 def test_an_error_is_one_line(build, tmp_path, source, keys, message):
     with pytest.raises(InputError, match=message) as caught:
-        build(tmp_path, {"sma.c": source}, **keys)
+        build(tmp_path, {"sma.c": source, "other.c": "int shared;"}, **keys)
     assert "\n" not in str(caught.value)
     if "build.log" in str(caught.value):
         assert "error" in (tmp_path / "build/build.log").read_text()

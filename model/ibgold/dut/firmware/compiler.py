@@ -12,10 +12,11 @@ from pathlib import Path
 
 from ibgold.errors import InputError
 
-# GCC defines what `byte << 24` gives when the top bit is set, and most firmware relies on it.
+# Two checks would fault safe habits of firmware: `byte << 24` with the top bit set, which GCC
+# defines, and walking a table that the linker has put together from sections.
 _SANITIZE = [
     "-fsanitize=address,undefined",
-    "-fno-sanitize=shift-base",
+    "-fno-sanitize=shift-base,object-size",
     "-fno-sanitize-recover=all",
 ]
 # With this, a local variable that was never set reads the same in each run, and never as zero.
@@ -25,6 +26,14 @@ _OPTIONAL_FLAGS: list[list[str]] = [_SANITIZE + _FILL_LOCALS, _SANITIZE, _FILL_L
 # address sanitizer fails at random in a position-independent program on a newer Linux.
 LINK_FLAGS = ["-Wl,-dead_strip"] if sys.platform == "darwin" else ["-Wl,--gc-sections", "-no-pie"]
 _LINE_MARKER = re.compile(rb'^# \d+ "(.*)"([ \d]*)\r?$', re.MULTILINE)
+_LINKER_AND_OBJECT = re.compile(r"^(?:\S*\bld\S*: )?(?:.*?\.o:(?=\S))?", re.MULTILINE)
+_UNDEFINED = "{} is used, but no source defines it"
+_LINK_ERRORS = {  # as GNU ld, lld and Apple's linker word them
+    r"undefined reference to `(.+)'": _UNDEFINED,
+    r"undefined symbol: (.+)": _UNDEFINED,
+    r'"_(.+)", referenced from': _UNDEFINED,
+    r"multiple definition of `(.+?)'": "{} is defined in two sources",
+}
 
 
 class CompileError(Exception):
@@ -107,17 +116,11 @@ def split_preprocessed(output: bytes) -> tuple[dict[str, bool], str]:
 
 def first_error(messages: str) -> tuple[str, str]:
     """The place, as file:line or empty, and the text of the first error."""
-    if missing := re.search(
-        r"^(?:(?:\S*ld\S*: )?(.+?:\d+)(?::\S*| \(\w+ \d+\):)|.*) undefined reference to `(.+)'"
-        r'|undefined symbol: (.+)|^ +"_(.+)", referenced from',
-        messages,
-        re.MULTILINE,
-    ):
-        name = missing[2] or missing[3] or missing[4]
-        return missing[1] or "", f"{name} is used, but no source defines it"
-    if twice := re.search(r"^(?:(.+?:\d+):|.*) (multiple definition of `.+?')", messages, re.M):
-        return twice[1] or "", twice[2]
+    messages = _LINKER_AND_OBJECT.sub("", messages)
     if error := re.search(r"^(.+?:\d+)(?::\d+)?: (?:fatal )?[Ee]rror: (.*)", messages, re.M):
         return error[1], error[2]
-    other = re.search(r"(?:ld: (?=cannot)|error: )(.*)", messages)
+    for pattern, text in _LINK_ERRORS.items():
+        if error := re.search(rf"^(?:(.+?:\d+)[: ])?.*?{pattern}", messages, re.MULTILINE):
+            return error[1] or "", text.format(error[2])
+    other = re.search(r"(?:^(?=cannot )|error: )(.*)", messages, re.MULTILINE)
     return "", other[1] if other else next(iter(messages.splitlines()), "the compiler failed")

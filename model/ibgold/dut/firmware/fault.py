@@ -12,7 +12,8 @@ _COMMON = "allow_addr2line=1:color=never:stack_trace_format='    #%n %f at %s:%l
 SANITIZER_OPTIONS = {
     # Firmware never frees what it allocates at start-up, so leaks are not reported.
     "ASAN_OPTIONS": f"{_COMMON}:detect_leaks=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1"
-    ":detect_stack_use_after_return=1:quarantine_size_mb=4:print_legend=0:verify_asan_link_order=0",
+    ":detect_stack_use_after_return=1:quarantine_size_mb=4:print_legend=0"
+    ":verify_asan_link_order=0:detect_odr_violation=0",
     "UBSAN_OPTIONS": f"{_COMMON}:print_stacktrace=1",
 }
 _REPORT = re.compile(r"ERROR: AddressSanitizer: (?P<address>.*)|: runtime error: (?P<undefined>.*)")
