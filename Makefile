@@ -1,6 +1,7 @@
 # `make help` lists the targets. Each does the set-up that it needs.
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+export IBGOLD_CACHE ?= $(CURDIR)/build/cache
 BIN := .venv/bin
 
 .DEFAULT_GOAL := help
@@ -98,7 +99,7 @@ format: .venv/installed ## Format the Python
 docs: .venv/installed ## Make docs/rules.md from the list of rules
 	$(BIN)/python -c 'from ibgold.report.rulebook import markdown; print(end=markdown())' > docs/rules.md
 
-clean: ## Remove simulation output
+clean: ## Remove simulation output and cached builds
 	rm -rf build dist
 
 distclean: clean ## Remove .venv and .tools as well

@@ -33,16 +33,14 @@ def install(client: str) -> None:
     ]
     # Verilator's dependencies are a compiler, Perl and Python: 1.2 GB that the system already has.
     for command in (
-        ["create", *where, "iverilog=13", "ccache", "libzlib"],
+        ["create", *where, "iverilog=13", "libzlib"],
         ["install", *where, "--no-deps", "verilator=5.052"],
     ):
         subprocess.run([client, *command], check=True, capture_output=True, text=True)
 
     makefile = PREFIX / "share/verilator/include/verilated.mk"
     text = makefile.read_text()
-    # Without ccache, every build compiles Verilator's own runtime again.
-    ccache = f'CCACHE_DIR="{TOOLS}/ccache" "{PREFIX}/bin/ccache"'
-    for name, value in {"CXX": "g++", "LINK": "g++", "AR": "ar", "OBJCACHE": ccache}.items():
+    for name, value in {"CXX": "g++", "LINK": "g++", "AR": "ar", "OBJCACHE": ""}.items():
         text = re.sub(rf"^{name} \??=.*$", f"{name} = {value}", text, count=1, flags=re.MULTILINE)
     makefile.unlink()  # it may be a hard link into the client's package cache
     makefile.write_text(text)

@@ -13,8 +13,10 @@ from pathlib import Path
 from cocotb_tools.runner import Runner, get_runner
 
 from cocotbext.ib.rtl.top import is_vhdl, read_top
+from cocotbext.ib.rtl.wiring import check_wiring
+from cocotbext.ib.sim.compilers import COMPILERS, CompileError, Design, compile_design
 from cocotbext.ib.sim.simulators import why_unusable
-from cocotbext.ib.sim.wrapper import HARNESS, check_wiring, harness
+from cocotbext.ib.sim.wrapper import HARNESS, harness
 from ibgold.config.file import Config
 from ibgold.errors import InputError
 from ibgold.signals.stream import no_such_port
@@ -24,14 +26,8 @@ PCAP_VARIABLE = "IBGOLD_PCAP"
 WIRING_VARIABLE = "IBGOLD_WIRING"
 
 _TIMESCALE = ("1ns", "1ps")
-_BUILD_ARGS = {
-    "icarus": ["-grelative-include"],
-    "verilator": ["-Wno-fatal", "--no-MMD", "--timing", "--relative-includes"],
-    "ghdl": ["--std=08"],
-}
-_HARNESS_ARGS = {
-    "verilator": ["--no-public-flat-rw", "-CFLAGS", "-O2 -DVL_VALUE_STRING_MAX_WORDS=256"]
-}
+_TRUE = ("1", "yes", "y", "on", "true", "enable")
+_TRANSACTOR = Path(__file__).parents[1] / "drivers/transactor.sv"
 
 
 class Build:
@@ -61,6 +57,7 @@ class Build:
         if problem := why_unusable(simulator):
             raise InputError(problem)
         self.config, self.simulator, self.directory = config, simulator, directory.resolve()
+        waves = waves or os.environ.get("WAVES", "").lower() in _TRUE  # as cocotb's runner does
         self._waves, self._top = waves, dut.top.lower() if self._vhdl else dut.top
         self._parameters = {
             name: str(value) if self._vhdl else literal(value)
@@ -68,7 +65,6 @@ class Build:
         }
         includes = [(config.path.parent / each).resolve() for each in dut.includes]
         self.directory.mkdir(parents=True, exist_ok=True)
-        arguments = [*_BUILD_ARGS.get(simulator, []), *dut.build_args, *build_args]
 
         self.undriven: list[str] = []
         shapes, lanes = {}, {}
@@ -91,11 +87,11 @@ class Build:
                     shapes, lanes = wiring.shapes, wiring.lanes
         except InputError as error:
             raise InputError(f"{config.path}: {error}") from None
+        wrapper = ""
         if shapes or lanes:
-            wrapper = self.directory / f"{HARNESS}.sv"
-            wrapper.write_text(harness(dut, wiring, self._parameters))
-            sources += [Path(__file__).parents[1] / "drivers/transactor.sv", wrapper]
-            arguments += _HARNESS_ARGS.get(simulator, [])
+            wrapper = harness(dut, wiring, self._parameters)
+            (self.directory / f"{HARNESS}.sv").write_text(wrapper)
+            sources.append(_TRANSACTOR)
             self._top, self._parameters = HARNESS, {}
         self._wiring = {
             "undriven": self.undriven,
@@ -104,21 +100,16 @@ class Build:
         }
 
         log = log or self.directory / "build.log"
+        arguments = [*dut.build_args, *build_args]
+        design = Design(
+            self._top, sources, includes, dut.defines, self._parameters, arguments, waves, wrapper
+        )
         try:
-            self._runner().build(
-                sources=sources,
-                hdl_toplevel=self._top,
-                includes=includes,
-                defines=dut.defines,
-                parameters=self._parameters,
-                build_args=arguments,
-                build_dir=self.directory,
-                always=True,  # Icarus's runner would miss a change of parameter
-                timescale=None if self._vhdl else _TIMESCALE,
-                waves=waves,
-                log_file=log,
-            )
-        except RuntimeError:
+            if simulator in COMPILERS:
+                compile_design(design, simulator, self.directory, log)
+            else:
+                self._build_with_cocotb(design, log)
+        except (CompileError, RuntimeError):
             marked = [each for each in sources if each.read_bytes().startswith(codecs.BOM_UTF8)]
             hint = f"; save {marked[0].name} without its byte-order mark" if marked else ""
             raise InputError(f"{dut.top} does not build: {first_error(log)}{hint}") from None
@@ -148,12 +139,12 @@ class Build:
         arguments, plusargs, waves = [], [], self._waves
         if self.simulator == "ghdl":
             arguments = ["--std=08", f"--workdir={self.directory}", *self.config.dut.build_args]
-            plusargs, waves = [f"--wave={directory / 'waves.ghw'}"] * waves, False
+            plusargs, waves = [f"--wave={directory / 'waves.ghw'}"] if waves else [], False
         elif self.simulator == "icarus":
             # Without -n, $stop and Ctrl-C wait at a prompt that nobody sees.
             arguments, plusargs = ["-n"], [f"+dumpfile_path={directory / 'waves.fst'}"]
         elif self.simulator == "verilator":
-            arguments = ["--trace-file", str(directory / "waves.vcd")] * waves
+            arguments = ["--trace-file", str(directory / "waves.vcd")] if waves else []
         # Whichever way the runner reports a failure, results.xml has the facts.
         with contextlib.suppress(SystemExit, RuntimeError):
             self._runner().test(
@@ -173,6 +164,25 @@ class Build:
                 log_file=directory / "run.log",
             )
 
+    def _build_with_cocotb(self, design: Design, log: Path) -> None:
+        """These builds are not cached."""
+        self._runner().build(
+            sources=[
+                *design.sources,
+                *([self.directory / f"{HARNESS}.sv"] if design.wrapper else []),
+            ],
+            hdl_toplevel=design.top,
+            includes=design.includes,
+            defines=design.defines,
+            parameters=design.parameters,
+            build_args=[*(["--std=08"] if self.simulator == "ghdl" else []), *design.arguments],
+            build_dir=self.directory,
+            always=True,  # a runner would miss a change of parameter
+            timescale=None if self._vhdl else _TIMESCALE,
+            waves=design.waves,
+            log_file=log,
+        )
+
     def _runner(self) -> Runner:
         runner = get_runner(self.simulator)
         runner.log.disabled = True
@@ -182,7 +192,7 @@ class Build:
 
 
 def default_simulator(config: Config) -> str:
-    """GHDL for VHDL. Verilator is far faster once built, and Icarus the one that shows an X."""
+    """GHDL for VHDL. Otherwise Icarus, which shows an X, though Verilator runs faster."""
     if any(map(is_vhdl, config.sources())):
         return "ghdl"
     return "verilator" if why_unusable("icarus") and not why_unusable("verilator") else "icarus"

@@ -1,5 +1,7 @@
 """Which simulators on PATH are fit to use."""
 
+import functools
+import os
 import re
 import shutil
 import subprocess
@@ -18,12 +20,20 @@ SIMULATORS = {
 }
 
 
-def version(name: str) -> str | None:
+def banner(name: str) -> str:
+    """The line in which the simulator states its version, and then its real path."""
     program = shutil.which(SIMULATORS[name].program)
-    if not program:
-        return None
-    output = subprocess.run([program, "-V"], capture_output=True, text=True, check=False).stdout
-    match = re.search(r"\d+\.\d+", output)
+    return f"{_first_line(program)}\n{os.path.realpath(program)}" if program else ""
+
+
+@functools.cache
+def _first_line(program: str) -> str:
+    done = subprocess.run([program, "-V"], capture_output=True, text=True, check=False)
+    return done.stdout.partition("\n")[0]
+
+
+def version(name: str) -> str | None:
+    match = re.search(r"\d+\.\d+", banner(name).partition("\n")[0])
     return match[0] if match else None
 
 
