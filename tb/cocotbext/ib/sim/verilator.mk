@@ -9,7 +9,7 @@ OPT_FAST = -O1
 CPPFLAGS += -DVL_VALUE_STRING_MAX_WORDS=256
 
 LIBRARY := $(patsubst %,runtime/%.o,$(VM_GLOBAL_FAST) $(VM_GLOBAL_SLOW))
-COMPILE := $(CXX) $(OPT_FAST) $(CXXFLAGS) $(filter-out -MMD -DVM_TRACE%,$(CPPFLAGS))
+COMPILE := $(CXX) $(OPT_FAST) $(CXXFLAGS) $(filter-out -MMD -DVM_TRACE%,$(CPPFLAGS)) -DVM_TRACE=0
 COMMON := -include runtime/common.h
 
 # Designs share a runtime if this file is the same.
