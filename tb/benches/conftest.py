@@ -6,7 +6,7 @@ import pytest
 from cocotbext.ib import simulate
 from cocotbext.ib.sim.simulators import SIMULATORS, why_unusable
 from ibgold.cli.main import main
-from places import BENCHES, ROOT, needs
+from paths import BENCHES, ROOT, needs
 from variants import write_variant
 
 # Each repeats a test of `make test` on the other simulator or at the other width, and is slow.

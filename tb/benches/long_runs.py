@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from cocotbext.ib import SimulationError, simulate
 from cocotbext.ib.sim.simulators import why_unusable
 from ibgold import InputError
-from places import BENCHES, REFERENCE, ROOT, SYMBOLS
+from paths import BENCHES, REFERENCE, ROOT, SYMBOLS
 from variants import FAST_TIMERS, FUNCTIONAL, SLOW_MHZ, with_lanes, write_variant
 
 LEAST_COVERAGE = 0.95
@@ -47,7 +47,7 @@ def play_all(jobs):
 
 def bench():
     print("64 bits at 125 MHz, which is 4x SDR, with 2 data VLs:", flush=True)
-    play("bench", {}, ["endpoint_rates.py"], "icarus" if why_unusable("verilator") else "verilator")
+    play("bench", {}, ["endpoint/rates.py"], "icarus" if why_unusable("verilator") else "verilator")
     if not why_unusable("verilator"):
         speed()
 
@@ -59,7 +59,7 @@ def speed():
         os.environ["REQUESTS"] = "1000" if transactor else "200"
         run = simulate(
             REFERENCE,
-            [BENCHES / "endpoint_speed.py"],
+            [BENCHES / "endpoint/speed.py"],
             build_dir=ROOT / "build" / f"speed-{len(rates)}",
             simulator="verilator",
             transactor=transactor,
@@ -75,18 +75,18 @@ def soak():
     os.environ["PACKETS"] = str(-(-int(os.environ["PACKETS"]) // len(variants)))
     print("The model against the RTL, at 64 bits with 8 VLs and at 32 bits with 2:", flush=True)
     play_all(
-        (f"soak/{seed}", each | {"mhz": 4 * SLOW_MHZ}, ["endpoint_traffic.py"], "verilator", seed)
+        (f"soak/{seed}", each | {"mhz": 4 * SLOW_MHZ}, ["endpoint/traffic.py"], "verilator", seed)
         for seed, each in enumerate(variants)
     )
 
 
 def coverage():
     runs = {
-        "64": ({}, [*FUNCTIONAL, "endpoint_random.py"]),
+        "64": ({}, [*FUNCTIONAL, "endpoint/random_requests.py"]),
         "32": ({"width": 32}, FUNCTIONAL),
-        "timers": (FAST_TIMERS, ["endpoint_timers.py"]),
-        "4x": (4, ["symbol_endpoint.py"]),
-        "1x": (1, ["symbol_endpoint.py"]),
+        "timers": (FAST_TIMERS, ["endpoint/timers.py"]),
+        "4x": (4, ["phy/symbol_endpoint.py"]),
+        "1x": (1, ["phy/symbol_endpoint.py"]),
     }
     jobs = [
         (f"coverage/{name}", *run, "verilator", 0, ["--coverage-line"])

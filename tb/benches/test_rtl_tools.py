@@ -12,7 +12,7 @@ from cocotbext.ib.sim.simulators import why_unusable
 from ibgold import check_packet, read_packets
 from ibgold.cli.main import main
 from ibgold.config.file import load_config
-from places import EXAMPLES, FAULTY, REFERENCE, needs
+from paths import EXAMPLES, FAULTY, REFERENCE, needs
 
 # The system's Icarus may be older than the one that the other benches use.
 EVERY_ICARUS = sorted(

@@ -4,13 +4,13 @@ import dataclasses
 import json
 
 from ibgold.config.file import load_config
-from places import REFERENCE
+from paths import REFERENCE
 
 # The RTL derives its timers from CLOCK_HZ. At this rate 4.096 us is 16 clocks, not 512.
 SLOW_MHZ = 3.90625
 FAST_TIMERS = {"mhz": SLOW_MHZ, "management": 1000, "training": 10}
 # The benches that suit any width and any capacities.
-FUNCTIONAL = ["endpoint_directed.py", "endpoint_data.py", "endpoint_management.py"]
+FUNCTIONAL = ["endpoint/directed.py", "endpoint/data_path.py", "endpoint/management.py"]
 
 
 def write_variant(directory, *, width=64, mhz=125, management=1, training=1, **device):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ibgold.capture.samples.waveform import open_waves
-from places import LAST_STAGE
+from paths import LAST_STAGE
 from variants import with_lanes
 
 DEPTH = 1024  # an ILA's usual

@@ -15,7 +15,7 @@ from cocotbext.ib.sim.simulators import why_unusable
 from ibgold import NodeInfo, read_packets
 from ibgold.config.file import load_config
 from ibgold.signals.stream import signals_of
-from places import FPGA_CASE, REFERENCE, ROOT, TINY_VERILOG, TINY_VHDL, needs, report
+from paths import FPGA_CASE, REFERENCE, ROOT, TINY_VERILOG, TINY_VHDL, needs, report
 
 FIRST = "--test=get_node_info"
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ibgold import check_packet, read_packets
-from places import FPGA_CASE
+from paths import FPGA_CASE
 from variants import FAST_TIMERS, FUNCTIONAL, SLOW_MHZ
 
 each_width = pytest.mark.parametrize("width", [32, 64])
@@ -32,7 +32,7 @@ def test_directed(run_bench, width):
 
 @each_width
 def test_random(run_bench, width):
-    run_bench({"width": width}, "endpoint_random.py")
+    run_bench({"width": width}, "endpoint/random_requests.py")
 
 
 @pytest.mark.parametrize("variant", [LARGEST, SMALLEST], ids=["largest", "smallest"])
@@ -49,20 +49,20 @@ def test_traffic(run_bench, simulator, width, monkeypatch):
     if simulator == "icarus":
         monkeypatch.setenv("PACKETS", "400")
     variant = {"width": width, "mhz": 2 * SLOW_MHZ, "rx_blocks": 100}
-    run_bench(variant | ({"data_vls": 4} if width == 64 else {}), "endpoint_traffic.py")
+    run_bench(variant | ({"data_vls": 4} if width == 64 else {}), "endpoint/traffic.py")
 
 
 def test_rates(run_bench, simulator):
-    run_bench({}, "endpoint_rates.py", only="idle_link" if simulator == "icarus" else None)
+    run_bench({}, "endpoint/rates.py", only="idle_link" if simulator == "icarus" else None)
 
 
 def test_timers(run_bench):
-    run_bench(FAST_TIMERS, "endpoint_timers.py")
+    run_bench(FAST_TIMERS, "endpoint/timers.py")
 
 
 @each_width
 def test_fpga_case(run_bench, width):
-    run = run_bench(FPGA_CASE, "fpga_case_reply.py", DATA_W=width)
+    run = run_bench(FPGA_CASE, "endpoint/fpga_case_reply.py", DATA_W=width)
     last = read_packets(run.pcap)[-1]
     assert last.hex().endswith("fe92f80d0e50")
     assert not check_packet(last)

@@ -6,7 +6,7 @@ import cocotb
 from cocotb.triggers import Timer
 
 from cocotbext.ib.drivers.stream import now
-from harness import LID, Bench, data, outbound
+from endpoint.bench import LID, Bench, data, outbound
 from ibgold import (
     KeyViolation,
     LedInfo,

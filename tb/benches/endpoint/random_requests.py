@@ -5,8 +5,8 @@ import random
 
 import cocotb
 
-import stimulus
-from harness import Bench, data, now_and_then, outbound
+from endpoint import stimulus
+from endpoint.bench import Bench, data, now_and_then, outbound
 from ibgold import LinkPacket, NodeInfo, PortState, subn_get
 
 MOST_OUTSTANDING = 4  # what the endpoint promises to hold

@@ -4,7 +4,7 @@ import itertools
 
 import cocotb
 
-from harness import LID, Bench, data, outbound
+from endpoint.bench import LID, Bench, data, outbound
 from ibgold import (
     GRH,
     LRH,

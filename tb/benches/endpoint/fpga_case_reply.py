@@ -4,7 +4,7 @@ import cocotb
 
 from cocotbext.ib import LinkPartner
 from ibgold import read_packets
-from places import FPGA_CASE
+from paths import FPGA_CASE
 
 
 @cocotb.test()

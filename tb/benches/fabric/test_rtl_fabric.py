@@ -19,7 +19,7 @@ from ibgold import BTH, LRH, KeyViolation, Method, Packet, PortInfo, PortState, 
 from ibgold.capture.files import read_capture
 from ibgold.check.offline.checker import CaptureChecker
 from ibgold.fabric import Fabric, FabricError, OpenSM, tools
-from places import BENCHES, FAULTY, REFERENCE, ROOT, needs
+from paths import BENCHES, FAULTY, REFERENCE, ROOT, needs
 from variants import write_variant
 
 BUILDS = ROOT / "build/sim/fabric"
@@ -293,7 +293,7 @@ def test_opensm_on_verilator(tmp_path):
 
 
 def test_from_a_cocotb_test_with_no_link_packets(icarus, tmp_path, build_dir, monkeypatch):
-    config, bench = tmp_path / "ibgold.toml", BENCHES / "fabric_partner_bench.py"
+    config, bench = tmp_path / "ibgold.toml", BENCHES / "fabric/fabric_partner_bench.py"
     config.write_text(
         f'[dut]\ntop = "ib_endpoint"\nsources = ["{ROOT}/hdl/ib_pkg.sv", "{ROOT}/hdl/**/ib_*.sv"]\n'
         "parameters = { FLOW_CONTROL = 0, DATA_W = 32 }\n"

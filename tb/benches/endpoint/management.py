@@ -5,7 +5,7 @@ import random
 
 import cocotb
 
-from harness import LID, Bench, data, outbound
+from endpoint.bench import LID, Bench, data, outbound
 from ibgold import (
     GRH,
     ClassPortInfo,
@@ -169,7 +169,7 @@ async def counters_stop_at_all_ones(dut):
             ("xmit_discards", counters.u_discards),
         ]:
             counter.sum_q.value = 0xFFFE
-            link.model._counters.add(name, 0xFFFE)
+            link.model.link_port.counters.add(name, 0xFFFE)
         for _ in range(3):
             link.send(data(lver=1))
             link.send_from_user(outbound(lnh=0))
@@ -186,7 +186,7 @@ async def traffic_counters_carry_and_stop_at_all_ones(dut):
     async with Bench(dut) as link:
         await link.activate()
         await link.counters()
-        ram, totals = dut.u_core.u_counters.u_traffic.ram, link.model._counters
+        ram, totals = dut.u_core.u_counters.u_traffic.ram, link.model.link_port.counters
         for _ in range(8):  # longer than the scan takes to write back what it has read
             for address, count in near_the_top.items():
                 ram[address].value = count

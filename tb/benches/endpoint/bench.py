@@ -21,7 +21,7 @@ from ibgold import (
 )
 from ibgold.config.file import load_config
 from ibgold.endpoint.pma import pma_request
-from places import REFERENCE
+from paths import REFERENCE
 
 HOST_LID, LID = 1, 2
 ACCEPTED = ["rx_smp", "rx_pma", "rx_data", "rx_link_packet"]

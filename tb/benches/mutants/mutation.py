@@ -12,7 +12,7 @@ from cocotbext.ib.sim.jobs import Job, verify
 from cocotbext.ib.sim.simulators import why_unusable
 from ibgold.config.file import load_config
 from ibgold.suite.plan import plan
-from places import BENCHES, REFERENCE, ROOT, SYMBOLS
+from paths import REFERENCE, ROOT, SYMBOLS
 
 
 class Mutant(NamedTuple):
@@ -23,7 +23,7 @@ class Mutant(NamedTuple):
 
 
 def _load(name):
-    return tomllib.loads((BENCHES / name).read_text())
+    return tomllib.loads(Path(__file__).with_name(name).read_text())
 
 
 MUTANTS = {

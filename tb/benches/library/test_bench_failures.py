@@ -9,7 +9,7 @@ from cocotbext.ib import SimulationError, simulate
 from cocotbext.ib.sim.simulators import why_unusable
 from ibgold import InputError
 from ibgold.fabric import tools
-from places import FAULTY, FPGA_CASE, needs
+from paths import FAULTY, FPGA_CASE, needs
 
 EXAMPLE = FPGA_CASE.with_name("bench.py")
 STUB = """

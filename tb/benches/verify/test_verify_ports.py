@@ -8,7 +8,7 @@ from cocotbext.ib import simulate
 from cocotbext.ib.sim.jobs import Job, verify
 from ibgold.config.file import load_config
 from ibgold.suite.plan import plan
-from places import BENCHES, report
+from paths import BENCHES, report
 from variants import toml
 
 A_FEW = ["get_node_info", "second_vcrc_is_dropped", "back_pressure_changes_nothing"]
@@ -27,7 +27,7 @@ def any_width(bits, size="keep", order="lsb", attach="link", second_vcrc=0):
         "ATTACH": ["link", "body", "mad"].index(attach),
         "SECOND_VCRC": second_vcrc,
     }
-    dut = {"top": "any_width", "sources": [str(BENCHES / "any_width.sv")], "attach": attach}
+    dut = {"top": "any_width", "sources": [str(BENCHES / "verify/any_width.sv")], "attach": attach}
     Path("ibgold.toml").write_text(f"dut = {toml(dut | streams | {'parameters': parameters})}")
 
 

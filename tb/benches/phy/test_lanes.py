@@ -23,8 +23,8 @@ from ibgold.config.dut import Dut, TimeScale
 from ibgold.config.file import load_config
 from ibgold.fabric import tools
 from ibgold.suite.plan import plan
-from mutation import MUTANTS, edited_copy, first_finding
-from places import BENCHES, LAST_STAGE, REFERENCE, SYMBOLS, needs, report
+from mutants.mutation import MUTANTS, edited_copy, first_finding
+from paths import BENCHES, LAST_STAGE, REFERENCE, SYMBOLS, needs, report
 from variants import toml, with_lanes
 
 SOURCES = [str(each) for each in load_config(SYMBOLS).sources()]
@@ -68,7 +68,7 @@ def test_the_reference_in_detail(lanes, only, build_dir, monkeypatch):
             monkeypatch.setenv(name, value)
     config, seed = with_lanes(SYMBOLS, lanes, build_dir), int(os.environ.get("SEED") or 0)
     options = {"simulator": simulator, "build_dir": build_dir, "only": only, "seed": seed}
-    run = simulate(config, [BENCHES / "symbol_endpoint.py"], **options)
+    run = simulate(config, [BENCHES / "phy/symbol_endpoint.py"], **options)
     assert len(run.passed) == (1 if only else 9)
     print(*re.findall(r"FIGURE (.*)", run.log.read_text()), sep="\n")
 
@@ -93,7 +93,7 @@ def test_two_copies_train_and_recover(values, tmp_path):
         build += [f"-G{name}={value}" for name, value in values.items()]
         simulator, run = "verilator", ["obj_dir/Vtwo_ports"]
     needs(why_unusable(simulator))
-    for command in ([*build, *SOURCES, BENCHES / "two_ports.sv"], run):
+    for command in ([*build, *SOURCES, BENCHES / "phy/two_ports.sv"], run):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stdout + done.stderr
     assert f"PASS: {values['ROUNDS']} rounds" in done.stdout
@@ -149,7 +149,7 @@ def any_lanes(lanes, symbols, bits=8, order="lsb", said_order=None, **parameters
     parameters |= {"LANES": lanes, "SYMBOLS": symbols, "BITS": bits, "MSB_FIRST": +(order == "msb")}
     dut = {
         "top": "any_lanes",
-        "sources": [*SOURCES, str(BENCHES / "any_lanes.sv")],
+        "sources": [*SOURCES, str(BENCHES / "phy/any_lanes.sv")],
         "parameters": parameters,
         "clock": {"mhz": 250 / symbols},
         "reset": {"clocks": 16},

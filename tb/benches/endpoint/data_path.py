@@ -5,7 +5,7 @@ import random
 
 import cocotb
 
-from harness import LID, Bench, data, outbound
+from endpoint.bench import LID, Bench, data, outbound
 from ibgold import (
     GRH,
     LinkPacket,

@@ -4,7 +4,7 @@ import itertools
 
 import cocotb
 
-from harness import Bench, data, figure, outbound
+from endpoint.bench import Bench, data, figure, outbound
 from ibgold import NodeInfo, subn_get
 
 CLOCK = 8  # ns

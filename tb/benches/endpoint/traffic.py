@@ -7,7 +7,7 @@ from collections import Counter, deque
 import cocotb
 
 from cocotbext.ib import Frame
-from harness import LID, Bench, data, figure, now_and_then, outbound
+from endpoint.bench import LID, Bench, data, figure, now_and_then, outbound
 from ibgold import GRH, NodeInfo, PortCountersExtended, perf_get, subn_get
 from ibgold.wire.link_packet import CREDIT_MODULUS, blocks
 

@@ -82,7 +82,7 @@ async def the_shortest_packets_use_all_their_credit_with_no_gap(dut):
         runs = [(True, CREDITS), (False, SHORTEST)]  # with the user stalled, and taking all
         for is_stalled, count in runs[: 1 + bool(SHORTEST)]:
             starts.clear(), link.delivered.clear()
-            link.user_sink.hinder(is_stalled)
+            link.user_sink.throttle(is_stalled)
             link.send_with_credit(*(bodies := [body(0, n, n % 2) for n in range(count)]))
             assert await link.until(lambda: not link.port.backlog)
             await link.drain()
@@ -117,10 +117,10 @@ async def three_errors_are_only_counted_and_four_start_recovery(dut):
     async with LinkPartner(dut) as link:
         await link.bring_up()
         states = states_of(dut)
-        link.cable.spoil(3)
+        link.cable.inject_errors(3)
         await link.within(2000)
         assert (states, await counts(link)) == ([State.LINK_UP], (3, 0, 0, 0))
-        link.cable.spoil(4)
+        link.cable.inject_errors(4)
         await link.within(2000)
         await link.trained()
         recovery = [State.RECOVERY_RETRAIN, State.RECOVERY_WAIT_RMT, State.RECOVERY_IDLE]
@@ -141,7 +141,7 @@ async def errors_among_packets_lose_some_and_damage_none(dut):
             link.send_with_credit(*bodies)
             await link.wait(random.randint(1, 200))
             on_lanes = random.sample(range(lanes), random.randint(1, lanes))
-            link.cable.spoil(random.choice([1, 2, 5, 30, 100]), on_lanes)
+            link.cable.inject_errors(random.choice([1, 2, 5, 30, 100]), on_lanes)
             await link.within(1500)
             await link.trained()
             link.port.announce()  # which wins back the credit of those lost
@@ -213,7 +213,7 @@ async def each_timer_runs_as_the_models_does(dut):
         for stuck_in in (State.CONFIG_DEBOUNCE, State.CONFIG_WAIT_RMT):  # TS1, or TS2, for ever
             host = link.cable.phy.training
             host.enter(stuck_in)
-            host.deadline, host.heard_set = None, lambda kind, width: None
+            host.deadline, host.received_set = None, lambda kind, width: None
             if stuck_in == State.CONFIG_WAIT_RMT:  # TS2 wakes no port, so a few TS1 come between
                 await link.within(11_000)
                 host.state = State.CONFIG_DEBOUNCE

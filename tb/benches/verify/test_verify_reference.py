@@ -6,8 +6,8 @@ from cocotbext.ib.sim.simulators import why_unusable
 from ibgold.check.link import rules as link_rules
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules as sma_rules
-from mutation import LEGAL_VARIANTS, MUTANTS, edited_copy, first_finding
-from places import REFERENCE, needs, report
+from mutants.mutation import LEGAL_VARIANTS, MUTANTS, edited_copy, first_finding
+from paths import REFERENCE, needs, report
 
 # A handful of `make mutants`, each with the test that catches it there.
 A_HANDFUL = {
