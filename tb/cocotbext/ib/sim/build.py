@@ -14,6 +14,7 @@ from cocotb_tools.runner import Runner, get_runner
 
 from cocotbext.ib.rtl.top import is_vhdl, read_top
 from cocotbext.ib.rtl.wiring import check_wiring
+from cocotbext.ib.sim.cache import Cache
 from cocotbext.ib.sim.compilers import COMPILERS, CompileError, Design, compile_design
 from cocotbext.ib.sim.simulators import why_unusable
 from cocotbext.ib.sim.wrapper import HARNESS, harness
@@ -166,11 +167,14 @@ class Build:
 
     def _build_with_cocotb(self, design: Design, log: Path) -> None:
         """These builds are not cached."""
+        sources = [*design.sources]
+        if self.simulator == "ghdl":  # its library's index cannot hold a path with a quote
+            link_to = Cache(self.directory).link_to
+            sources = [link_to(each) if '"' in str(each) else each for each in sources]
+        if design.wrapper:
+            sources.append(self.directory / f"{HARNESS}.sv")
         self._runner().build(
-            sources=[
-                *design.sources,
-                *([self.directory / f"{HARNESS}.sv"] if design.wrapper else []),
-            ],
+            sources=sources,
             hdl_toplevel=design.top,
             includes=design.includes,
             defines=design.defines,

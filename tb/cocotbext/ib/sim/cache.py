@@ -72,6 +72,14 @@ class Cache:
                     fcntl.flock(lock, fcntl.LOCK_EX)
             yield folder
 
+    def link_to(self, file: Path) -> Path:
+        """A lasting link to `file`, with no quote in its path."""
+        with self.entry(file) as folder:
+            link = folder / file.name.replace('"', "_")
+            with contextlib.suppress(FileExistsError):
+                link.symlink_to(file)
+            return link
+
     def _load(self, path: Path) -> Compiled | None:
         with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as stored:
             inputs = json.loads(stored.read("inputs.json"))
@@ -98,7 +106,7 @@ class Cache:
         entries = [each for each in self._root.iterdir() if _ENTRY.fullmatch(each.name)]
         total = 0
         for folder in sorted(entries, key=os.path.getmtime, reverse=True):
-            total += sum(map(os.path.getsize, folder.iterdir()))
+            total += sum(each.lstat().st_size for each in folder.iterdir())
             if total > _MOST_BYTES:
                 shutil.rmtree(folder, ignore_errors=True)
 
