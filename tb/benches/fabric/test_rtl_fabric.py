@@ -6,6 +6,7 @@ What is expected comes from the configuration, and what is seen from the tools' 
 import contextlib
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from ibgold import BTH, LRH, KeyViolation, Method, Packet, PortInfo, PortState, 
 from ibgold.capture.files import read_capture
 from ibgold.check.offline.checker import CaptureChecker
 from ibgold.fabric import Fabric, FabricError, OpenSM, tools
-from paths import BENCHES, FAULTY, REFERENCE, ROOT, needs
+from paths import BENCHES, FAULTY, REFERENCE, ROOT, TINY_VERILOG, needs
 from variants import write_variant
 
 BUILDS = ROOT / "build/sim/fabric"
@@ -323,13 +324,18 @@ def test_the_fpga_case(icarus, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_killed_simulator_is_an_error(icarus, ib_fabric, tmp_path):
-    fabric = ib_fabric(REFERENCE, simulator="icarus", build_dir=tmp_path, sm=None)
+def simulators():
+    """The process ids of those that this test started."""
     family = [os.getpid()]
     for pid in family:
         for children in Path(f"/proc/{pid}/task").glob("*/children"):
             family += children.read_text().split()
-    [pid] = [each for each in family if Path(f"/proc/{each}/comm").read_text() == "vvp\n"]
+    return [each for each in family if Path(f"/proc/{each}/comm").read_text() == "vvp\n"]
+
+
+def test_a_killed_simulator_is_an_error(icarus, ib_fabric, tmp_path):
+    fabric = ib_fabric(REFERENCE, simulator="icarus", build_dir=tmp_path, sm=None)
+    [pid] = simulators()
     os.kill(int(pid), signal.SIGKILL)
     with pytest.raises(FabricError, match=r"the simulator stopped: it was killed.*run\.log"):
         fabric.run("sleep", 100)
@@ -340,3 +346,17 @@ def test_rtl_that_does_not_build_is_an_error(icarus, ib_fabric, tmp_path):
     (tmp_path / "ibgold.toml").write_text('[dut]\ntop = "broken"\nsources = ["broken.v"]\n')
     with pytest.raises(FabricError, match=r"broken does not build: .*syntax error"):
         ib_fabric(tmp_path / "ibgold.toml", simulator="icarus", build_dir=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "loop",
+    ["initial forever z = !z;", "always @(z or RST_N) if (RST_N) z <= !z;"],
+    ids=["at time 0", "after the reset"],
+)
+def test_rtl_that_hangs_is_an_error(icarus, ib_fabric, tmp_path, monkeypatch, loop):
+    monkeypatch.setattr("cocotbext.ib.fabric.rtl._STALL_SECONDS", 2)
+    source = shutil.copytree(TINY_VERILOG, tmp_path / "rtl") / "tiny_hca.v"
+    source.write_text(source.read_text().replace("endmodule", f"reg z = 0;\n{loop}\nendmodule"))
+    with pytest.raises(FabricError, match="no progress in 2 seconds"):
+        ib_fabric(source.with_name("ibgold.toml"), simulator="icarus", build_dir=tmp_path)
+    assert simulators() == []

@@ -1,6 +1,6 @@
 """A fabric whose endpoint is RTL, in a simulator that runs as a process of its own.
 
-The simulator is only the cable. It takes orders over a socket, and stands still between them.
+The simulator is only the cable. It takes requests over a socket, and waits between them.
 """
 
 import contextlib
@@ -12,6 +12,7 @@ import select
 import socket
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from ibgold.fabric.server import CREDENTIALS
 from ibgold.fabric.session import TIMEOUT
 
 SOCKET_VARIABLE = "IBGOLD_CABLE"
+HEARTBEAT = "simulated time is passing"
 
 _FAR_END = Path(__file__).with_name("rtl_main.py")
 _LAUNCH = f"import sys, {__name__} as module; module.launch(*sys.argv[1:])"
@@ -90,6 +92,7 @@ class _SimulatorCable:
             raise InputError(problem)
         keep, name = self._cleanup.enter_context, f"ibgold-cable-{secrets.token_hex(8)}"
         self._directory = self._claim_directory()
+        (self._directory / "run.log").unlink(missing_ok=True)
         listener = keep(socket.socket(socket.AF_UNIX))
         listener.bind(f"\0{name}")
         listener.listen()
@@ -100,8 +103,13 @@ class _SimulatorCable:
             output=self._output,
         )
         self._cleanup.callback(self._child.close)
+        log, started = self._directory / "run.log", None
         while not select.select([listener], [], [], 0.05)[0]:
             self.check()
+            if not started and log.exists():  # the build, which may take any time, is over
+                started = time.monotonic()
+            if started and time.monotonic() > started + _STALL_SECONDS:
+                raise self._stalled()
         connected, _ = listener.accept()
         connected.settimeout(_STALL_SECONDS)
         self._channel = Channel(connected)
@@ -109,8 +117,8 @@ class _SimulatorCable:
         link: Link = self._ask(None)
         return link
 
-    def carry(self, order: RunRequest) -> Progress:
-        progress: Progress = self._ask(order)
+    def carry(self, request: RunRequest) -> Progress:
+        progress: Progress = self._ask(request)
         return progress
 
     def check(self) -> None:
@@ -121,7 +129,7 @@ class _SimulatorCable:
         self._cleanup.close()
 
     def _claim_directory(self) -> Path:
-        """The first that no other fabric is using, so that builds are used again."""
+        """The first that no other fabric is using, so that old logs do not pile up."""
         import fcntl  # not on every system that imports this package
 
         top = load_config(self._config).dut.top
@@ -135,18 +143,23 @@ class _SimulatorCable:
                 break
         return directory
 
-    def _ask(self, order: RunRequest | None) -> Any:
+    def _ask(self, request: RunRequest | None) -> Any:
         try:
-            if order:
-                self._channel.send(order)
-            return self._channel.receive()
+            if request:
+                self._channel.send(request)
+            while (answer := self._channel.receive()) == HEARTBEAT:
+                pass
+            return answer
         except TimeoutError:
-            raise FabricError(
-                f"the simulator made no progress in {_STALL_SECONDS} seconds, as in a "
-                f"combinational loop; see {self._directory}/run.log"
-            ) from None
+            raise self._stalled() from None
         except (EOFError, OSError, pickle.UnpicklingError):
             raise self._ended() from None
+
+    def _stalled(self) -> FabricError:
+        return FabricError(
+            f"the simulator made no progress in {_STALL_SECONDS} seconds, as in a "
+            f"combinational loop; see {self._directory}/run.log"
+        )
 
     def _ended(self) -> FabricError:
         self._child.wait(_EXIT_SECONDS)
@@ -158,7 +171,7 @@ class _SimulatorCable:
 def launch(config: str, simulator: str, directory: str) -> None:
     """Build and run the far end. Its last line of output says why it stopped."""
     try:
-        simulate(config, [_FAR_END], simulator=simulator, build_dir=directory)
+        simulate(config, [_FAR_END], simulator=simulator, build_dir=directory, transactor=True)
     except InputError as error:
         sys.exit(str(error))
     except SimulationError as error:

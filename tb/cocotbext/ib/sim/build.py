@@ -169,8 +169,8 @@ class Build:
         """These builds are not cached."""
         sources = [*design.sources]
         if self.simulator == "ghdl":  # its library's index cannot hold a path with a quote
-            link_to = Cache(self.directory).link_to
-            sources = [link_to(each) if '"' in str(each) else each for each in sources]
+            copy_of = Cache(self.directory).copy_of
+            sources = [copy_of(each) if '"' in str(each) else each for each in sources]
         if design.wrapper:
             sources.append(self.directory / f"{HARNESS}.sv")
         self._runner().build(

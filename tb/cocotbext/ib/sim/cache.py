@@ -72,13 +72,12 @@ class Cache:
                     fcntl.flock(lock, fcntl.LOCK_EX)
             yield folder
 
-    def link_to(self, file: Path) -> Path:
-        """A lasting link to `file`, with no quote in its path."""
-        with self.entry(file) as folder:
-            link = folder / file.name.replace('"', "_")
-            with contextlib.suppress(FileExistsError):
-                link.symlink_to(file)
-            return link
+    def copy_of(self, file: Path) -> Path:
+        """A lasting copy of `file`, with no quote in its path."""
+        with self.entry(digest(file)) as folder:
+            with replacing(copy := folder / file.name.replace('"', "_")) as new:
+                shutil.copy2(file, new)
+            return copy
 
     def _load(self, path: Path) -> Compiled | None:
         with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as stored:
@@ -106,7 +105,7 @@ class Cache:
         entries = [each for each in self._root.iterdir() if _ENTRY.fullmatch(each.name)]
         total = 0
         for folder in sorted(entries, key=os.path.getmtime, reverse=True):
-            total += sum(each.lstat().st_size for each in folder.iterdir())
+            total += sum(map(os.path.getsize, folder.iterdir()))
             if total > _MOST_BYTES:
                 shutil.rmtree(folder, ignore_errors=True)
 
