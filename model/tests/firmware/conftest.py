@@ -5,12 +5,12 @@ import pytest
 
 from ibgold.config.file import load_config
 from ibgold.dut.firmware.build import build_firmware
+from ibgold.pytest_plugin import needs
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _needs_a_compiler():
-    if not shutil.which("cc"):
-        pytest.skip("there is no C compiler")
+    needs(None if shutil.which("cc") else "there is no C compiler")
 
 
 @pytest.fixture(scope="session")

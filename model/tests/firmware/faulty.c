@@ -56,10 +56,11 @@ int handle(const uint8_t *in, uint8_t *out)
     case 17: *(volatile uint32_t *)0x40001000 = 1; break; /* register */
     case 18: assert(in[1] == 0); break; /* assert */
     case 19: return deep(0);
-    case 20: exit(3);
+    case 20: exit(3); /* exit */
     case 21: spin(); break; /* spin */
     case 22: sleep(100); break; /* sleep */
     case 23: signal(SIGALRM, SIG_IGN); sleep(100); break;
+    case 24: _Exit(3);
     }
     return 1;
 }

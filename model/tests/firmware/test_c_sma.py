@@ -32,6 +32,7 @@ from ibgold.config.file import load_config
 from ibgold.dut.firmware.build import build_firmware
 from ibgold.dut.firmware.process import FirmwareProcess
 from ibgold.mad.attributes import ATTRIBUTES
+from ibgold.pytest_plugin import needs
 from support.specimens import ROOT
 
 C_SMA = ROOT / "tb/examples/c_sma"
@@ -105,9 +106,10 @@ def test_it_compiles_without_a_warning(name, tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-@pytest.mark.skipif(not shutil.which(f"{RISC_V}gcc"), reason=f"{RISC_V}gcc is not installed")
 @pytest.mark.parametrize("name", ["default", "two_ports"])
 def test_it_fits_a_small_risc_v_core_and_needs_three_library_functions(name, tmp_path):
+    needs(None if shutil.which(f"{RISC_V}gcc") else f"{RISC_V}gcc is not installed")
+
     def run(tool, *arguments):
         return subprocess.check_output([RISC_V + tool, *arguments], cwd=tmp_path, text=True)
 

@@ -77,7 +77,9 @@ def test_sanitizers_are_used_once_they_are_installed(build, tmp_path, monkeypatc
     stamp = program.stat().st_mtime_ns
     assert (is_sanitized(program), first_byte(program)) == (False, 1)
     assert build(tmp_path, {}).stat().st_mtime_ns == stamp
-    assert is_sanitized(build(tmp_path, {"installed": ""}))
+    program = build(tmp_path, {"installed": ""})
+    monkeypatch.delenv("CC")
+    assert is_sanitized(program) == is_sanitized(build(tmp_path / "plain", {"sma.c": GOOD}))
 
 
 def test_a_hook_may_be_in_a_library_and_a_new_library_is_linked(build, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 from ibgold.dut.errors import DeviceFault
 from ibgold.dut.firmware.build import is_sanitized
 from ibgold.dut.firmware.process import FirmwareProcess
+from ibgold.pytest_plugin import needs
 
 FAULTY = Path(__file__).with_name("faulty.c").read_text()
 HOOKS = {"reset": "init", "link": "on_link"} | {
@@ -42,8 +43,7 @@ def start(program, tmp_path, monkeypatch):
 
 @pytest.fixture
 def _sanitized(program):
-    if not is_sanitized(program):
-        pytest.skip("the C compiler has no sanitizers")
+    needs(None if is_sanitized(program) else "the C compiler has no sanitizers")
 
 
 def fault_of(firmware, request):
@@ -84,17 +84,18 @@ def test_a_byte_shifted_into_the_sign_bit_is_no_fault(start):
 @pytest.mark.parametrize(
     ("case", "comment", "rule", "words"),
     [
-        (10, "out", "sanitizer", "a write of size 1, 0 bytes after a 256-byte buffer"),
-        (11, "in", "sanitizer", "a read of size 256, 0 bytes after a 256-byte buffer"),
+        (10, "out", "sanitizer", "wrote 1 byte and went past the end of a 256-byte buffer"),
+        (11, "in", "sanitizer", "read 256 bytes and went past the end"),
         (12, "index", "sanitizer", "index 4 out of bounds"),
-        (13, "local", "sanitizer", "which overflows 'local'"),
+        (13, "local", "sanitizer", "past the end of 'local'"),
         (14, "shift", "sanitizer", "shift exponent 32"),
         (15, "alignment", "sanitizer", "load of misaligned address for type"),
-        (16, "kept", "sanitizer", "heap-use-after-free"),
+        (16, "kept", "sanitizer", "a pointer that is no longer valid"),
         (17, "register", "crash", "0x40001000, which may be a register of the board"),
-        (18, "assert", "crash", "in[1] == 0"),
-        (19, "recursion", "crash", "its stack overflowed"),
-        (21, "loop", "hang", f"spin() at {line('loop')}, called from handle() at {line('spin')}"),
+        (18, "assert", "crash", "failed the assertion `in[1] == 0`"),
+        (19, "recursion", "crash", "overflowed its stack"),
+        (20, "exit", "crash", "called exit()"),
+        (21, "loop", "hang", f"spin() at {line('loop')}, from handle() at {line('spin')}"),
         (22, "sleep", "hang", "waiting for something"),
     ],
 )
@@ -118,8 +119,8 @@ def test_a_fault_in_a_queued_call_names_that_hook(start):
 def test_a_fault_stays_and_is_not_blamed_on_the_next_process(start):
     first = start()
     assert fault_of(first, mad(18, 1)) == fault_of(first, mad(1))
-    expected = ("device.crash", "the firmware exited with status 3 in handle()")
-    assert fault_of(start(), mad(20)) == expected
+    expected = ("device.crash", "The firmware exited with status 3, in handle().")
+    assert fault_of(start(), mad(24)) == expected
 
 
 def test_firmware_that_turns_off_the_timer_is_stopped(start):
@@ -131,7 +132,7 @@ def test_firmware_that_turns_off_the_timer_is_stopped(start):
 def test_without_sanitizers_a_fault_names_the_hook(build, start, tmp_path):
     program = build(tmp_path, {"sma.c": FAULTY}, build_args=["-fno-sanitize=all"])
     assert not is_sanitized(program)
-    crash = ("device.crash", "the firmware crashed in handle(): it used a bad address")
+    crash = ("device.crash", "The firmware used a bad address, in handle().")
     assert fault_of(start(program), mad(17)) == crash
     assert fault_of(start(program, cpu_seconds=0.1), mad(21))[0] == "device.hang"
 

@@ -5,7 +5,8 @@ import re
 import signal
 from collections.abc import Collection
 
-from ibgold.check import device_rules
+from ibgold.check.device_rules import CRASH, HANG, SANITIZER
+from ibgold.check.rule import Rule
 from ibgold.dut.errors import DeviceFault
 
 _COMMON = "allow_addr2line=1:color=never:stack_trace_format='    #%n %f at %s:%l'"
@@ -18,15 +19,17 @@ SANITIZER_OPTIONS = {
 }
 _REPORT = re.compile(r"ERROR: AddressSanitizer: (?P<address>.*)|: runtime error: (?P<undefined>.*)")
 _FRAME = re.compile(r"^ +#(\d+) (.+?) at (.+):(\d+)$", re.MULTILINE)
+_MOST_FRAMES = 4
 _SIGNALS = {
-    "SEGV": "it used a bad address",
-    "BUS": "it used a bad address",
-    "FPE": "it divided by zero",
-    "ILL": "it ran an illegal instruction",
-    "TRAP": "it ran a breakpoint instruction",
-    "ABRT": "it called abort()",
-    "stack-overflow": "its stack overflowed",
+    "SEGV": "used a bad address",
+    "BUS": "used a bad address",
+    "FPE": "divided by zero",
+    "ILL": "ran an illegal instruction",
+    "TRAP": "ran a breakpoint instruction",
+    "ABRT": "called abort()",
+    "stack-overflow": "overflowed its stack",
 }
+_BLOCKED = "is waiting for something that does not come"
 
 
 def diagnose(
@@ -35,70 +38,79 @@ def diagnose(
     """`log` is the end of the log, and `called` names the hooks that were in progress."""
     report = next(reversed(list(_REPORT.finditer(log))), None)
     details = log[report.end() :] if report else ""
-    where = _place(details, files) or f"in {called}"
-    if "\nibgold: out of CPU time\n" in log:
-        text = f"the firmware was still running after {cpu_seconds:g} s of CPU time, {where}"
-        return DeviceFault(device_rules.HANG, text)
-    if "\nibgold: out of real time\n" in log:
-        return blocked(where)
-    if report and report["undefined"]:
-        text = f"undefined behaviour {where}: {_without_addresses(report['undefined'])}"
-        return DeviceFault(device_rules.SANITIZER, text)
-
-    kind = report["address"].split()[0] if report else _signal_name(status)
-    if report and kind not in _SIGNALS:
-        text = f"bad memory access {where}: {_access(report['address'], details)}"
-        return DeviceFault(device_rules.SANITIZER, text)
-    if not kind:
-        return DeviceFault(device_rules.CRASH, f"the firmware exited with status {status} {where}")
-    reason = _SIGNALS.get(kind, f"it got signal {kind}")
-    if kind == "ABRT" and (failed := re.findall(r"Assertion (?:failed: )?(.*)", log)):
-        reason = f"assertion {failed[-1].rstrip('.')}"
-    elif kind == "ABRT" and (thrown := re.findall(r"after throwing an instance of (.*)", log)):
-        reason = f"nothing caught the exception {thrown[-1]}"
-    elif kind == "SEGV" and report and (at := re.search(r"address 0x(\w+)", report["address"])):
-        address = int(at[1], 16)
-        reason = f"it used the address {address:#x}"
-        reason += ", which may be a register of the board" * (0x1000 <= address < 1 << 32)
-    return DeviceFault(device_rules.CRASH, f"the firmware crashed {where}: {reason}")
+    where = _stack(details, files) or called
+    for mark, rule, deed in (  # main.c writes these marks before it aborts
+        ("out of CPU time", HANG, f"was still running after {cpu_seconds:g} s of CPU time"),
+        ("out of real time", HANG, _BLOCKED),
+        ("exit", CRASH, "called exit()"),
+    ):
+        if f"\nibgold: {mark}\n" in log:
+            return _fault(rule, deed, where)
+    if not report:
+        return _fault(CRASH, _ending(status, log), where)
+    if report["undefined"]:
+        # Addresses differ from run to run, and one fault must always give the same message.
+        cause = re.sub(r" 0x[0-9a-f]{6,}", "", report["undefined"])
+        return _fault(SANITIZER, f"has undefined behaviour ({cause})", where)
+    if (kind := report["address"].split()[0]) in _SIGNALS:
+        return _fault(CRASH, _crash(kind, log), where)
+    return _fault(SANITIZER, _bad_access(report["address"], details), where)
 
 
-def blocked(where: str) -> DeviceFault:
-    text = f"the firmware is waiting for something that does not come, {where}"
-    return DeviceFault(device_rules.HANG, text)
+def blocked(called: str) -> DeviceFault:
+    return _fault(HANG, _BLOCKED, called)
 
 
-def _signal_name(status: int) -> str:
-    names = {-each.value: each.name.removeprefix("SIG") for each in signal.Signals}
-    return names.get(status, str(-status)) if status < 0 else ""
+def _fault(rule: Rule, deed: str, where: str) -> DeviceFault:
+    return DeviceFault(rule, f"The firmware {deed}, in {where}.")
 
 
-def _place(report: str, files: Collection[str]) -> str:
-    """The innermost line of the user's code in the report's first stack, and its caller."""
-    places: list[str] = []
+def _stack(report: str, files: Collection[str]) -> str:
+    """The innermost lines of the user's code in the report's first stack."""
+    places: dict[str, None] = {}
     for index, (number, function, file, line) in enumerate(_FRAME.findall(report)):
         if int(number) < index:
             break  # the next stack says where the memory was allocated
         if os.path.realpath(file) in files:
-            places.append(f"{function.partition('(')[0]}() at {os.path.relpath(file)}:{line}")
-    return "in " + ", called from ".join(list(dict.fromkeys(places))[:2]) if places else ""
+            places[f"{function.partition('(')[0]}() at {os.path.relpath(file)}:{line}"] = None
+    return ", from ".join(list(places)[:_MOST_FRAMES])
 
 
-def _access(summary: str, details: str) -> str:
-    """As in "heap-buffer-overflow, a write of size 1, 0 bytes after a 256-byte buffer"."""
-    parts = [re.split(r" on |:", summary)[0]]
-    if access := re.search(r"^(READ|WRITE) of size (\d+)", details, re.MULTILINE):
-        parts.append(f"a {access[1].lower()} of size {access[2]}")
+def _ending(status: int, log: str) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    names = {-each.value: each.name.removeprefix("SIG") for each in signal.Signals}
+    return _crash(names.get(status, str(-status)), log)
+
+
+def _crash(kind: str, log: str) -> str:
+    if kind == "ABRT" and (failed := re.findall(r"Assertion (?:`(.*)' failed|failed: (.*))", log)):
+        return f"failed the assertion `{''.join(failed[-1])}`"
+    if kind == "ABRT" and (thrown := re.findall(r"after throwing an instance of (.*)", log)):
+        return f"did not catch the exception {thrown[-1]}"
+    if kind == "SEGV" and (at := re.search(r"SEGV on unknown address 0x(\w+)", log)):
+        address = int(at[1], 16)
+        if 0x1000 <= address < 1 << 32:
+            return f"used the address {address:#x}, which may be a register of the board"
+    return _SIGNALS.get(kind, f"got signal {kind}")
+
+
+def _bad_access(summary: str, details: str) -> str:
+    """As in "wrote 1 byte and went past the end of a 256-byte buffer"."""
+    kind = re.split(r" on |:| \(", summary)[0]
+    if not (access := re.search(r"^(READ|WRITE) of size (\d+)", details, re.MULTILINE)):
+        return f"misused memory ({kind})"
+    verb = "read" if access[1] == "READ" else "wrote"
+    deed = f"{verb} {access[2]} byte{'s' * (access[2] != '1')}"
+    if "use-after" in kind:
+        return f"{deed} through a pointer that is no longer valid"
     if near := re.search(
-        r"is located (\d+) bytes (.+?) (?:(\d+)-byte region|global variable ('.*?'))", details
+        r"is located \d+ bytes (.+?) (?:(\d+)-byte region|global variable ('.*?'))", details
     ):
-        side = {"to the right of": "after", "to the left of": "before"}.get(near[2], near[2])
-        parts.append(f"{near[1]} bytes {side} {near[4] or f'a {near[3]}-byte buffer'}")
-    elif local := re.search(r"('\w+').* <== Memory access at offset \d+ (.*) this var", details):
-        parts.append(f"which {local[2]} {local[1]}")
-    return ", ".join(parts)
-
-
-def _without_addresses(text: str) -> str:
-    """Addresses differ from run to run, and one fault must always give the same message."""
-    return re.sub(r" 0x[0-9a-f]{6,}", "", text)
+        side, name = near[1], near[3] or f"a {near[2]}-byte buffer"
+    elif near := re.search(r"('\w+').* <== Memory access at offset \d+ (.*) this var", details):
+        side, name = near[2], near[1]
+    else:
+        return f"{deed} outside any variable ({kind})"
+    is_before = re.search(r"left|before|underflows", side)
+    return f"{deed} {'before the start' if is_before else 'and went past the end'} of {name}"

@@ -43,6 +43,7 @@ static int (*const hooks[])(int, uint64_t, void *, unsigned, void *) = {
 
 static FILE *calls, *answers;
 static unsigned real_seconds;
+static int is_finished;
 static volatile sig_atomic_t slices_used; /* of the CPU time that one call may take */
 
 /* The address sanitizer prints the stack on abort(), and that shows where the firmware is stuck. */
@@ -56,6 +57,14 @@ static void on_timer(int signal_number)
     fputs(signal_number == SIGPROF ? "\nibgold: out of CPU time\n" : "\nibgold: out of real time\n",
           stderr);
     abort();
+}
+
+static void on_exit_call(void)
+{
+    if (!is_finished) {
+        fputs("\nibgold: exit\n", stderr);
+        abort();
+    }
 }
 
 static void start_timers(long cpu_microseconds)
@@ -95,6 +104,7 @@ __attribute__((constructor(101))) static void take_over(void)
 
     real_seconds = (unsigned)setting("IBGOLD_REAL_SECONDS");
     start_timers(setting("IBGOLD_CPU_MICROSECONDS"));
+    atexit(on_exit_call);
 }
 
 /* Each buffer is allocated for one call, so the sanitizer sees an overrun or a kept pointer. */
@@ -129,5 +139,7 @@ int main(void)
         free(in);
         free(out);
     }
+    is_finished = 1;
+    alarm(real_seconds);
     exit(EXIT_SUCCESS); /* and not _Exit(), so that a build with --coverage writes its counts */
 }

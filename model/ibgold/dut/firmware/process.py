@@ -109,7 +109,7 @@ class FirmwareProcess:
         if size > self._manifest.out_size:
             text = (
                 f"{self._manifest.hooks[hook]}() returned the length {size}, "
-                f"but `out` holds {self._manifest.out_size} bytes"
+                f"but `out` holds {self._manifest.out_size} bytes."
             )
             self._fail(DeviceFault(device_rules.CRASH, text))
         while len(answer) < _SIZE.size + size:
@@ -120,7 +120,7 @@ class FirmwareProcess:
     def _read(self) -> bytes:
         # main.c has timers of its own. This one is for firmware that has turned those off.
         if not select.select([self._answers], [], [], 2 * self._real_seconds)[0]:
-            self._fail(blocked(f"in {self._called()}"))
+            self._fail(blocked(self._called()))
         if not (data := self._answers.read(1 << 14)):
             self._fail(self._cause_of_exit())
         return data
