@@ -81,7 +81,14 @@ def fabric(
         raise InputError("--sim and --build-dir need the ibgold.toml of some RTL")
     if no_sm and (sm_options or sm_config or partitions or sm_log):
         raise InputError("with --no-sm there is no OpenSM to take options or files")
-    refuse_to_replace(filter(None, (pcap, sm_log)), force=force)
+    inputs = [
+        config,
+        device,
+        sm_config,
+        partitions,
+        *(loaded.sources() if config and loaded else []),
+    ]
+    refuse_to_replace(filter(None, (pcap, sm_log)), force=force, inputs=inputs)
     try:
         sm = OpenSM(options=shlex.split(sm_options), config=sm_config, partitions=partitions)
     except ValueError as error:

@@ -45,14 +45,14 @@ def init(
             raise InputError(f"{source}: there is no such file")
     macros = {name: value or "1" for name, _, value in (each.partition("=") for each in defines)}
     if all(each.suffix in (*C_SUFFIXES, *CPP_SUFFIXES, *HEADER_SUFFIXES) for each in sources):
-        if top or parameter or includes or defines:
-            raise InputError("--top, -P, -I and -D are for RTL; for C, edit the drafted table")
-        text = draft_firmware(list(sources), output.parent)
+        if top or parameter:
+            raise InputError("--top and -P are for RTL, and these sources are C or C++")
+        text = draft_firmware(list(sources), output.parent, includes=includes, defines=macros)
     elif top:
         text = _draft_rtl(sources, top, includes, macros, parameter, output.parent)
     else:
         raise InputError("RTL needs --top, with the name of its top module or entity")
-    save({output: text.encode()}, force=force)
+    save({output: text.encode()}, force=force, inputs=sources)
     missing = f", and fill in {text.count('# TODO')} TODO" if "# TODO" in text else ""
     print(
         f"Wrote {printable(str(output))}. Check its {text.count('# guess')} guesses{missing}. Then:"

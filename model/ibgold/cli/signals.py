@@ -7,6 +7,10 @@ from collections.abc import Iterator
 import click
 
 
+class _Signalled(BaseException):
+    """It is no Exception, so the suite does not take it for a test's result."""
+
+
 @contextlib.contextmanager
 def exit_on_signals() -> Iterator[None]:
     """Unwind at the first signal, and ignore later ones, so that the clean-up can finish."""
@@ -15,11 +19,13 @@ def exit_on_signals() -> Iterator[None]:
     def leave(number: int, frame: object) -> None:
         for each in numbers:
             signal.signal(each, signal.SIG_IGN)
-        raise click.exceptions.Exit(128 + number)
+        raise _Signalled(number)
 
     before = {number: signal.signal(number, leave) for number in numbers}
     try:
         yield
+    except _Signalled as signalled:
+        raise click.exceptions.Exit(128 + signalled.args[0]) from None
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

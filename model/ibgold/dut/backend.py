@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ibgold.capture.pcap.pcap import PcapWriter
+from ibgold.capture.pcap.writer import PcapWriter
 from ibgold.check.finding import Finding
 from ibgold.check.packet import rules
 from ibgold.config.dut import Attach, TimeScale

@@ -45,7 +45,7 @@ class Partner:
         self._backend, self._now = backend, backend.now
         self.source, self.sink, self.in_reset = backend.source, backend.sink, backend.in_reset
         self._flow_control = backend.has(Feature.LINK_PACKETS)
-        self._last_progress = self._data_beats = 0
+        self._last_progress = self._data_beats = self._reset_at = 0
         self._failure: AssertionError | None = None
 
         options: dict[str, Any] = {
@@ -63,7 +63,7 @@ class Partner:
             on_finding=self._on_lanes,
             on_error=self._fail,
             on_tick=self._on_tick,
-            deadline=lambda: self.port.deadline if self._flow_control else None,
+            deadline=self._port_deadline,
         )
         self.port = HostPort()
         self.port_paused = False  # the port then sends nothing, not even credit
@@ -105,7 +105,8 @@ class Partner:
         self._failure = None
         await self._backend.reset(clocks)
         self.scoreboard.reset()
-        self.port = HostPort()
+        # The port's time counts from here, so a test has the same timing when it is run alone.
+        self.port, self._reset_at = HostPort(), self._now()
         paused, self.port_paused = self.port_paused, True
         await self._backend.wait(self._backend.settling_time)
         self.port_paused = paused
@@ -223,8 +224,12 @@ class Partner:
             self._last_progress, self._data_beats = now, beats
         self.scoreboard.advance(now)
         if self._flow_control:
-            self.port.advance(now)
+            self.port.advance(now - self._reset_at)
             self._pump()
+
+    def _port_deadline(self) -> int | None:
+        deadline = self.port.deadline if self._flow_control else None
+        return deadline and self._reset_at + deadline
 
     def _pump(self) -> None:
         """While a Set is on its way, device and model may differ on what they would accept."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from ibgold.capture.pcap.pcap import PcapWriter
+from ibgold.capture.pcap.writer import PcapWriter
 from ibgold.check.checker import Checker
 from ibgold.check.finding import Finding
 from ibgold.check.packet.headers import Identity

@@ -53,6 +53,10 @@ class NotRun(Exception):  # noqa: N818 - a result, not an error
         self.option = option
 
 
+def is_ok(reply: Packet | None) -> bool:
+    return bool(reply and reply.mad and reply.mad.status == Status.OK)
+
+
 class TestContext(Partner):
     """The scoreboard judges every packet, so a test mostly says what to send."""
 

@@ -28,6 +28,11 @@ Hint = Callable[[TestContext], Awaitable[str]]
 
 _NEED_NO_REPLY = ("train", REPLAY)
 _USE_OPTIONS = ("configure", "protect", "traffic")
+_EXPLAIN_THEMSELVES = (
+    device_rules.BENCH_ERROR.id,
+    device_rules.CRASH.id,
+    device_rules.SANITIZER.id,
+)
 _BRING_UP = "opensm_brings_the_port_to_active"
 _MOST_ATTEMPTS = 40  # at shrinking one sequence
 
@@ -56,14 +61,14 @@ async def run_job(
             await survey(t)
             is_surveyed = True
         result = await run_test(t, test, seed, job.steps)
-        has_failed = result.result == "fail"
+        has_failed = result.result == "fail" and result.findings[0].rule not in _EXPLAIN_THEMSELVES
         if has_failed and t.has(Feature.LANES) and not t.lanes.has_trained:
             result.hint = await why_no_link(t)
             stopped = f"the link never trained in {name}"
         elif has_failed and not t.has_answered and test.stage not in _NEED_NO_REPLY:
             result.hint = await why_no_reply(t)
             stopped = f"no usable reply came in {name}" if result.hint else ""
-        elif has_failed and len(result.steps) > 1 and not job.steps:
+        elif len(result.steps) > 1 and not job.steps:
             result = await _shrink(t, test, result)
         is_dead = bool(stopped)
         if name == _BRING_UP:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from ibgold.capture.pcap.pcap import PcapWriter
+from ibgold.capture.pcap.writer import PcapWriter
 from ibgold.config.file import Config
 from ibgold.dut.backends.tables import open_backend
 from ibgold.dut.backends.virtual_time import SoftwareBackend, complete

@@ -12,11 +12,9 @@ from ibgold.host.host import Host
 from ibgold.host.sweep import BringUpError
 from ibgold.mad.attributes import Capability, NodeInfo, PKeyTable, PortInfo, VLArbitrationTable
 from ibgold.mad.counters import ClassPortInfo, PortCounters
-from ibgold.mad.datagram import Status
-from ibgold.mad.packet import Packet
 from ibgold.mad.requests import perf_get, subn_get, subn_set
 from ibgold.report.results import BringUp
-from ibgold.suite.context import KEY, LID, TestContext
+from ibgold.suite.context import KEY, LID, TestContext, is_ok
 from ibgold.suite.options import Option
 
 _CLAIMS = {
@@ -86,13 +84,9 @@ async def _has_arbitration(t: TestContext, port: PortInfo) -> bool:
         return False
     # OpenSM does not ask a port with one VL for the table, and Linux's qib driver refuses it then.
     modifier = VLArbitrationTable.LOW | t.port_number
-    return port.vl_cap > 1 or _is_ok(await t.send_request(subn_get(VLArbitrationTable, modifier)))
+    return port.vl_cap > 1 or is_ok(await t.send_request(subn_get(VLArbitrationTable, modifier)))
 
 
 async def _serves(t: TestContext, kind: type[ClassPortInfo | PortCounters]) -> bool:
     reply = await t.send_request(perf_get(kind, to_lid=LID, port=t.port_number))
-    return _is_ok(reply)
-
-
-def _is_ok(reply: Packet | None) -> bool:
-    return bool(reply and reply.mad and reply.mad.status == Status.OK)
+    return is_ok(reply)

@@ -19,7 +19,7 @@ from cocotbext.ib.drivers.stream import PacketSink, PacketSource, now
 from cocotbext.ib.drivers.transactor import ChunkSink, ChunkSource, follow
 from cocotbext.ib.sim.build import CONFIG_VARIABLE, PCAP_VARIABLE, WIRING_VARIABLE
 from cocotbext.ib.sim.wrapper import CABLE, INTO_DEVICE, check_lanes
-from ibgold.capture.pcap.pcap import PcapWriter
+from ibgold.capture.pcap.writer import PcapWriter
 from ibgold.check.packet import rules
 from ibgold.config.dut import Dut, Stream
 from ibgold.config.file import Config, load_config

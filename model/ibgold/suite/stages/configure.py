@@ -26,7 +26,7 @@ from ibgold.mad.attributes import (
     VLArbitrationTable,
 )
 from ibgold.mad.requests import SM_LID, subn_get, subn_set
-from ibgold.suite.context import LID, TestContext
+from ibgold.suite.context import LID, TestContext, is_ok
 from ibgold.suite.options import Option
 from ibgold.suite.registry import test
 
@@ -69,11 +69,14 @@ def random_table(kind: type[Attribute], port: PortInfo, rng: random.Random) -> A
 
 async def holds_each_block(t: TestContext, kind: type[Attribute], modifiers: list[int]) -> None:
     """Every block is written before any is read, which shows two that share their storage."""
+    is_written = False
     for _ in range(2):
         for modifier in modifiers:
-            await t.send_request(subn_set(random_table(kind, t.info, t.random), modifier))
+            table = random_table(kind, t.info, t.random)
+            is_written |= is_ok(await t.send_request(subn_set(table, modifier)))
         for modifier in modifiers:
             await t.send_request(subn_get(kind, modifier))
+    t.skip_unless(is_written, f"it refuses every Set({kind.TITLE})")
 
 
 def blocks_of(t: TestContext, kind: type[Attribute]) -> list[int]:
@@ -186,6 +189,7 @@ async def only_the_ports_own_lids_are_heard(t: TestContext) -> None:
 @test("configure")
 async def what_is_not_served_is_refused(t: TestContext) -> None:
     await t.learn()
+    await t.set_port()  # a device that refuses every Set would show nothing below
     ports = t.node.num_ports
     for attribute_id in (0x0012, 0x00FF, 0x0111, 0x8015):
         await t.send_request(subn_get(NodeInfo), attribute_id=attribute_id)
