@@ -129,8 +129,11 @@ class Backend(ABC):
         """Start the time, with the device held in reset."""
 
     @abstractmethod
-    async def run(self, until: int) -> None:
-        """Let time pass until about `until`. It returns sooner once anything has happened."""
+    async def run(self, until: int, done: Callable[[], object]) -> None:
+        """Let time pass until about `until`, or until an event makes `done` true.
+
+        It may return sooner, so call it in a loop.
+        """
 
     @abstractmethod
     async def wait(self, nanoseconds: float) -> None:

@@ -186,7 +186,8 @@ class Partner:
                 return True
             if (now := self._now()) >= deadline():
                 return False
-            await self._backend.run(ceil(now + max(tick, min(now - start, deadline() - now))))
+            until = ceil(now + max(tick, min(now - start, deadline() - now)))
+            await self._backend.run(until, lambda: self._failure or done())
 
     async def shake_hands(self, reply: Packet | None) -> None:
         """A port that was just armed may go Active once each end has received the other's Op 0."""
@@ -250,7 +251,7 @@ class Partner:
 
     def _from_device(self, frame: Frame) -> None:
         data = frame.data
-        self._moved(frame)
+        self._moved(frame, is_trap=isinstance(data, Packet) and data.is_trap)
         if isinstance(data, Packet):
             self.received.append(data)
         held = self.sink.has_stalled or self._backend.has(Feature.VIRTUAL_TIME)
@@ -284,8 +285,8 @@ class Partner:
         except Mismatch as mismatch:
             self._fail(mismatch)
 
-    def _moved(self, frame: Frame) -> None:
+    def _moved(self, frame: Frame, *, is_trap: bool = False) -> None:
         self.scoreboard.advance(frame.time)
         # Link packets and traps may never stop, so they are no sign of progress.
-        if not (frame.link_packet or Packet.of(frame.data).is_trap):
+        if not (frame.link_packet or is_trap):
             self._last_progress = frame.time

@@ -75,7 +75,7 @@ class BackendCable:
         for packet in request.packets:
             backend.send(Frame(packet), self._crossed)
         while not self._crossings and (backend.now() < request.until or self._is_held_up()):
-            await backend.run(max(request.until, backend.now() + 1))
+            await backend.run(max(request.until, backend.now() + 1), lambda: self._crossings)
         progress = Progress(backend.now(), self._crossings, self._findings)
         self._crossings, self._findings = [], []
         return progress

@@ -31,7 +31,7 @@ class Child:
                 [sys.executable, "-I", "-S", _SUPERVISOR, str(theirs), *command],
                 env=environment,
                 cwd=cwd,
-                stdin=subprocess.DEVNULL if output else None,
+                stdin=subprocess.PIPE if output else None,  # DEVNULL needs the right to write
                 stdout=output,
                 stderr=errors or output,
                 pass_fds=[theirs],
@@ -39,6 +39,8 @@ class Child:
             )
         finally:
             os.close(theirs)
+        if self._supervisor.stdin:
+            self._supervisor.stdin.close()
 
     @property
     def status(self) -> int | None:

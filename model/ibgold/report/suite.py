@@ -32,6 +32,13 @@ def bins_hit(verdict: Verdict) -> str:
     return f"{sum(map(bool, hits))} of {len(hits)} bins"
 
 
+def duration(nanoseconds: int) -> str:
+    """Virtual time runs to seconds, and a simulator's seldom to 10 ms."""
+    if nanoseconds < 10_000_000:
+        return f"{nanoseconds / 1e3:.3f} us"
+    return f"{nanoseconds / 1e6:.3f} ms"
+
+
 def opensm_line(verdict: Verdict) -> str:
     """It is empty if the run did not include the test of OpenSM's bring-up."""
     if not (answer := verdict.bring_up):
@@ -105,13 +112,15 @@ def _cause(located: LocatedFinding, results: list[Result]) -> list[Text]:
     step = f", at {first.step}" if first.step else ""
     lines = [
         Text(
-            f"{first.stage}: {first.name}{step}, {located.packet.time / 1000:.3f} us into the run",
+            f"{first.stage}: {first.name}{step}, {duration(located.packet.time)} into the run",
             "bold",
         ),
         explain(located.packet.record, located.finding),
     ]
     if first.steps:
-        lines.append(item("shrunk", f"to {count(len(first.steps), 'step')} of the random sequence"))
+        lines.append(
+            item("shrunk", f" to {count(len(first.steps), 'step')} of the random sequence")
+        )
     if first.hint:
         lines.append(item("hint", printable(first.hint)))
     if results[1:]:

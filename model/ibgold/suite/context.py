@@ -206,7 +206,10 @@ class TestContext(Partner):
     async def request_ok(self, packet: Packet, **fields: Any) -> Packet:
         """Send a request without whose success the test cannot go on."""
         packet = self.with_tid_and_key(packet, **fields)
+        warnings = len(self.scoreboard.warnings)
         reply = await self.request(packet)
+        if not is_ok(reply) and (explained := self.scoreboard.warnings[warnings:]):
+            raise NotRun(f"it could not go on after {explained[-1][1].rule}")
         if not (reply and reply.mad):
             self.stop(rules.NO_REPLY, f"No reply came to {packet}.", packet)
         if (status := reply.mad.status) != Status.OK:

@@ -32,6 +32,7 @@ _EXPLAIN_THEMSELVES = (
     device_rules.BENCH_ERROR.id,
     device_rules.CRASH.id,
     device_rules.SANITIZER.id,
+    device_rules.HANG.id,
 )
 _BRING_UP = "opensm_brings_the_port_to_active"
 _MOST_ATTEMPTS = 40  # at shrinking one sequence

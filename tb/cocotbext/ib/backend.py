@@ -17,8 +17,8 @@ from cocotb.triggers import ClockCycles, Event, Timer
 from cocotbext.ib.drivers.lanes import ChunkLanes, clock_by_clock
 from cocotbext.ib.drivers.stream import PacketSink, PacketSource, now
 from cocotbext.ib.drivers.transactor import ChunkSink, ChunkSource, follow
+from cocotbext.ib.rtl.wiring import CABLE, INTO_DEVICE, check_lanes
 from cocotbext.ib.sim.build import CONFIG_VARIABLE, PCAP_VARIABLE, WIRING_VARIABLE
-from cocotbext.ib.sim.wrapper import CABLE, INTO_DEVICE, check_lanes
 from ibgold.capture.pcap.writer import PcapWriter
 from ibgold.check.packet import rules
 from ibgold.config.dut import Dut, Stream
@@ -96,6 +96,7 @@ class CocotbBackend(Backend):
         super().__init__(ports.attach, ports.time_scale, clock_ns=clock_ns, timeout=ports.timeout)
         self.pcap, self.longest_wait = _pcap(), _LONGEST_WAIT_CLOCKS * clock_ns
         self._activity = Event()
+        self._conditions: list[Callable[[], object]] = []  # of the tasks that wait in `run`
         self._ticker: Task[None] | None = None
         wiring = json.loads(os.environ.get(WIRING_VARIABLE, "{}"))
         shapes = {key: StreamFormat(**each) for key, each in wiring.get("shapes", {}).items()}
@@ -190,13 +191,17 @@ class CocotbBackend(Backend):
         if not self._is_wrapped:
             Clock(self.clock, self.period, impl="gpi").start(start_high=False)
 
-    async def run(self, until: int) -> None:
-        """A long wait ends at the next tick or event, since a timer for each wait would be slow."""
+    async def run(self, until: int, done: Callable[[], object]) -> None:
+        """A long wait ends at the next tick, since a timer for each wait would be slow."""
         if (left := until - now()) < TICK_CLOCKS * self.clock_ns:
             await self.wait(min(left, _POLL_CLOCKS * self.clock_ns))
         else:
             self._activity.clear()
-            await self._activity.wait()
+            self._conditions.append(done)
+            try:
+                await self._activity.wait()
+            finally:
+                self._conditions.remove(done)
 
     async def wait(self, nanoseconds: float) -> None:
         """It ends at a rising edge of the clock."""
@@ -241,11 +246,13 @@ class CocotbBackend(Backend):
         self._tell_transactor(int(resetting))
 
     def _waking(self, callback: Callable[[T], None]) -> Callable[[T], None]:
-        """`callback`, which then ends a wait in `run`."""
+        """`callback`, which then ends each wait in `run` that is over. Waking a task is slow."""
 
         def call(argument: T) -> None:
             callback(argument)
-            self._activity.set()
+            for done in self._conditions:
+                if done():
+                    self._activity.set()
 
         return call
 

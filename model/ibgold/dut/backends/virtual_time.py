@@ -119,8 +119,8 @@ class SoftwareBackend(Backend):
     def close(self) -> None:
         """End the device's process, if it has one."""
 
-    async def run(self, until: int) -> None:
-        while self._now < until and not self._step(until):
+    async def run(self, until: int, done: Callable[[], object]) -> None:
+        while self._now < until and not (self._step(until) and done()):
             pass
 
     async def wait(self, nanoseconds: float) -> None:

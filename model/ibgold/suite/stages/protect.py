@@ -56,13 +56,25 @@ def traps(t: TestContext) -> list[Packet]:
     return [each for each in t.received if each.is_trap]
 
 
-async def next_trap(t: TestContext, number: Trap, gap: int) -> Packet:
-    def wanted() -> list[Packet]:
-        return [each for each in traps(t) if each.attribute(Notice).trap_number == number]
+async def trap_comes(t: TestContext, number: Trap, gap: int) -> bool:
+    def has_come() -> bool:
+        return any(each.attribute(Notice).trap_number == number for each in traps(t))
 
-    if not await t.within(3 * gap, wanted):
-        t.stop(rules.TRAP_MISSING, f"No trap {number:d} came.")
-    return wanted()[-1]
+    return await t.within(3 * gap, has_come)
+
+
+async def expect_trap(t: TestContext, number: Trap, gap: int, cause: str) -> None:
+    if not await trap_comes(t, number, gap):
+        t.stop(rules.TRAP_MISSING, f"No trap {number:d} came after {cause}.")
+
+
+async def bad_p_key_raises_a_trap(t: TestContext, gap: int, **fields: int) -> None:
+    """Many devices have no QP but QP1, and Linux's qib driver raises traps only for the others."""
+    await t.send_request(query(t), **fields)
+    if not await trap_comes(t, Trap.BAD_P_KEY, gap):
+        t.send(query(t).edit(dest_qp=0x42, **fields))
+        cause = f"packets with P_Key 0x{fields['p_key']:04X}, to QP1 and to another QP"
+        await expect_trap(t, Trap.BAD_P_KEY, gap, cause)
 
 
 @test("protect", Option.M_KEY)
@@ -135,7 +147,7 @@ async def the_right_key_stops_the_lease(t: TestContext) -> None:
 async def a_wrong_m_key_raises_trap_256(t: TestContext) -> None:
     gap = await activate_for_traps(t)
     await t.send_request(subn_set(PKeyTable(), 0x1234, to_lid=LID), m_key=0x1122_3344_5566_7788)
-    await next_trap(t, Trap.BAD_M_KEY, gap)
+    await expect_trap(t, Trap.BAD_M_KEY, gap, "a Set with a wrong M_Key")
 
 
 @test("protect", Option.TRAPS, Feature.TRAPS, Option.M_KEY, Feature.TIMERS)
@@ -144,7 +156,7 @@ async def traps_keep_their_distance_and_stop_when_repressed(t: TestContext) -> N
     for _ in range(10):
         await set_with_wrong_m_key(t)
         await t.within(gap // 4)
-    await next_trap(t, Trap.BAD_M_KEY, gap)
+    await expect_trap(t, Trap.BAD_M_KEY, gap, "a Set with a wrong M_Key")
     repress = trap_repress(traps(t)[-1], m_key=KEY)
     await t.drops(repress)
     await t.within(5 * gap // 2)
@@ -177,8 +189,7 @@ async def a_wrong_q_key_is_dropped(t: TestContext) -> None:
 @test("protect", Option.TRAPS, Feature.TRAPS, Feature.KEY_VIOLATIONS)
 async def a_wrong_p_key_raises_trap_257(t: TestContext) -> None:
     gap = await activate_for_traps(t)
-    await t.send_request(query(t), p_key=0x8765, slid=0x321)
-    await next_trap(t, Trap.BAD_P_KEY, gap)
+    await bad_p_key_raises_a_trap(t, gap, p_key=0x8765, slid=0x321)
 
 
 @test(
@@ -195,5 +206,4 @@ async def multicast_p_key_traps_can_be_suppressed(t: TestContext) -> None:
     await t.set_port(**{SUPPRESSION: 1})
     await t.drops(query(t).edit(dlid=0xC000, p_key=0x7FFF, dest_qp=0xFF_FFFF))
     await t.within(gap // 2)
-    await t.send_request(query(t), p_key=0x7FFF)  # a unicast still raises one
-    await next_trap(t, Trap.BAD_P_KEY, gap)
+    await bad_p_key_raises_a_trap(t, gap, p_key=0x7FFF)  # a unicast is not suppressed

@@ -8,9 +8,8 @@ import os
 import re
 import shutil
 import signal
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
@@ -54,13 +53,13 @@ def verify(
         out / f"job-{n + 1}": dataclasses.replace(job, tests=job.tests[n::count])
         for n in range(count)
     }
-    with _build_directory(out, simulator) as directory, ThreadPoolExecutor(count) as pool:
+    with ThreadPoolExecutor(count) as pool:
         options: dict[str, Any] = {
             "parameters": parameters,
             "transactor": transactor,
             "waves": waves,
         }
-        build = Build(config, directory, simulator, log=out / "build.log", **options)
+        build = Build(config, out / "build", simulator, log=out / "build.log", **options)
         running = {
             job_dir: pool.submit(_simulate, build, job_dir, share)
             for job_dir, share in shares.items()
@@ -90,16 +89,6 @@ def verify(
         packets=packets,
         messages=list(dict.fromkeys(line for each in shares for line in _complaints(each))),
     )
-
-
-@contextlib.contextmanager
-def _build_directory(out: Path, simulator: str) -> Iterator[Path]:
-    """Verilator's makefiles cannot bear a space or the like in their path."""
-    if simulator != "verilator" or re.fullmatch(r"[\w./+-]+", str(out.resolve())):
-        yield out / "build"
-    else:
-        with tempfile.TemporaryDirectory(prefix="ibgold-") as directory:
-            yield Path(directory)
 
 
 def _simulate(build: Build, directory: Path, job: Job) -> None:
