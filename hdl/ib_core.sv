@@ -23,7 +23,7 @@ module ib_core #(
     // To and from the physical layer
     input  logic       link_up,
     output logic       link_retrain,
-    input  logic       phy_wide,
+    input  logic       phy_is_4x,
     input  logic       phy_recovered,
     input  logic       phy_failed,
     input  logic [3:0] symbol_errors,
@@ -72,7 +72,7 @@ module ib_core #(
   logic [3:0] set_state, set_physical_state, physical_state;
   logic [2:0] lmc, neighbor_mtu;
   logic [4:0] link_verdict, rx_verdict;
-  logic tick, set, set_refused, carrying, active, active_enable, heard_init, heard_normal;
+  logic tick, set, set_refused, link_usable, active, active_enable, rx_op_init, rx_op_normal;
   logic link_recovered, link_downed;
 
   // 4.096 us is the unit of SubnetTimeout, and 1024 symbol times.
@@ -236,7 +236,7 @@ module ib_core #(
   ib_arbiter #(.NUM_VLS(NUM_VLS)) u_arbiter (.*, .taken_blocks(ib_pkg::blocks(sent_pkt_len)));
 
   ib_scheduler #(.DATA_W(DATA_W), .NUM_VLS(NUM_VLS)) u_scheduler (
-      .*, .deferred(active && !carrying),
+      .*, .deferred(active && !link_usable),
       .m_tdata(body_data), .m_tkeep(body_keep), .m_tvalid(body_valid), .m_tready(body_ready),
       .m_tlast(body_last), .m_link_packet(body_link_packet)
   );

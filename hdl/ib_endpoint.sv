@@ -16,8 +16,8 @@ module ib_endpoint #(
     parameter int           GUID_CAP          = 2,     // 1 to 8
     parameter logic [511:0] DESCRIPTION       = "ibgold endpoint",
     parameter int           CLOCK_HZ          = 125_000_000,
-    parameter int           MANAGEMENT_SCALE  = 1,     // for simulation: these timers run so many
-    parameter int           TRAINING_SCALE    = 1      // times fast
+    parameter int           MANAGEMENT_SCALE  = 1,     // for simulation: with a scale of N, these
+    parameter int           TRAINING_SCALE    = 1      // timers run N times faster
 ) (
     input logic clk,
     input logic rst,  // synchronous
@@ -108,7 +108,7 @@ module ib_endpoint #(
       .PARTITION_CAP(PARTITION_CAP), .GUID_CAP(GUID_CAP), .CLOCK_HZ(CLOCK_HZ),
       .MANAGEMENT_SCALE(MANAGEMENT_SCALE), .TRAINING_SCALE(TRAINING_SCALE)
   ) u_core (
-      .*, .phy_wide(1'b1), .phy_recovered(1'b0), .phy_failed(1'b0), .symbol_errors(4'd0),
+      .*, .phy_is_4x(1'b1), .phy_recovered(1'b0), .phy_failed(1'b0), .symbol_errors(4'd0),
       .withhold_credit(1'b0), .width_enabled(unused_width_enabled),
       .down_default(unused_down_default), .phy_command(unused_command)
   );

@@ -39,7 +39,7 @@ package ib_pkg;
   localparam logic [1:0] END_DATA = 2'd0;
   localparam logic [1:0] END_LINK = 2'd1;
   localparam logic [1:0] END_BAD = 2'd2;  // in EBP
-  localparam logic [1:0] END_SPOILT = 2'd3;  // by a coding error or a stray control symbol
+  localparam logic [1:0] END_CORRUPT = 2'd3;  // by a coding error or a stray control symbol
 
   /* verilator lint_on UNUSEDPARAM */
 
@@ -137,7 +137,7 @@ package ib_pkg;
     blocks = 8'(pkt_len >> 4) + 8'd1;
   endfunction
 
-  // The whole clocks in `microseconds`, rounded up, for a timer that runs `scale` times fast.
+  // The whole clocks in `microseconds`, rounded up, for a timer that runs `scale` times faster.
   function automatic [31:0] clocks(input [31:0] hz, input [31:0] microseconds, input [31:0] scale);
     logic [63:0] divisor;
     begin

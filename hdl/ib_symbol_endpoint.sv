@@ -14,8 +14,8 @@ module ib_symbol_endpoint #(
     parameter int           PARTITION_CAP     = 8,     // 1 to 128
     parameter int           GUID_CAP          = 2,     // 1 to 8
     parameter logic [511:0] DESCRIPTION       = "ibgold endpoint",
-    parameter int           MANAGEMENT_SCALE  = 1,     // for simulation: these timers run so many
-    parameter int           TRAINING_SCALE    = 1      // times fast
+    parameter int           MANAGEMENT_SCALE  = 1,     // for simulation: with a scale of N, these
+    parameter int           TRAINING_SCALE    = 1      // timers run N times faster
 ) (
     input logic clk,  // 125 MHz: two symbols a lane
     input logic rst,  // synchronous
@@ -81,7 +81,7 @@ module ib_symbol_endpoint #(
   ib_phy #(
       .LANES(LANES), .CREDITS(NUM_VLS * RX_BLOCKS), .CLOCK_HZ(CLOCK_HZ), .TRAINING_SCALE(TRAINING_SCALE)
   ) u_phy (
-      .*, .state(training_state), .wide(link_4x), .flush(port_state == ib_pkg::PORT_DOWN),
+      .*, .state(training_state), .is_4x(link_4x), .flush(port_state == ib_pkg::PORT_DOWN),
       .m_axis_rx_tdata(rx_tdata), .m_axis_rx_tkeep(rx_tkeep), .m_axis_rx_tvalid(rx_tvalid),
       .m_axis_rx_tlast(rx_tlast), .m_axis_rx_link_packet(rx_link_packet), .m_axis_rx_bad(rx_bad),
       .s_axis_tx_tdata(tx_tdata), .s_axis_tx_tkeep(tx_tkeep), .s_axis_tx_tvalid(tx_tvalid),
@@ -98,7 +98,7 @@ module ib_symbol_endpoint #(
       .MANAGEMENT_SCALE(MANAGEMENT_SCALE), .TRAINING_SCALE(1)
   ) u_core (
       .*, .link_retrain(retrain), .phy_command(command),
-      .phy_wide(link_4x), .phy_recovered(recovered), .phy_failed(failed),
+      .phy_is_4x(link_4x), .phy_recovered(recovered), .phy_failed(failed),
       .s_axis_rx_tdata(rx_tdata), .s_axis_rx_tkeep(rx_tkeep), .s_axis_rx_tvalid(rx_tvalid),
       .s_axis_rx_tlast(rx_tlast), .s_axis_rx_link_packet(rx_link_packet), .s_axis_rx_bad(rx_bad),
       .m_axis_tx_tdata(tx_tdata), .m_axis_tx_tkeep(tx_tkeep), .m_axis_tx_tvalid(tx_tvalid),

@@ -2,7 +2,7 @@
 //
 // This module is bound into ib_core, so the wiring under proof is the real one. credits.sby
 // turns the modules around the sending side into black boxes, whose outputs are free: the packets
-// queued, the link packets heard, the arbitration tables, every Set, and the back-pressure.
+// queued, the link packets received, the arbitration tables, every Set, and the back-pressure.
 module f_credits #(
     parameter int DATA_W  = 64,
     parameter int NUM_VLS = 2
@@ -13,9 +13,9 @@ module f_credits #(
     input logic [3:0] port_state,
 
     // A link packet from the peer
-    input logic        heard,
-    input logic [ 3:0] heard_vl,
-    input logic [11:0] heard_fccl,
+    input logic        rx_update,
+    input logic [ 3:0] rx_update_vl,
+    input logic [11:0] rx_fccl,
 
     // The scheduler's reads of the transmit buffer
     input logic [NUM_VLS-1:0] reading,
@@ -94,16 +94,16 @@ module f_credits #(
   for (genvar v = 0; v < NUM_VLS; v++) begin : g_vl
     // The ghost: since the port was armed, the blocks sent and the peer's last FCCL, modulo 4096
     logic [11:0] sent, fccl, credit, offered, limit;
-    logic hears, spends;
+    logic takes_update, spends;
 
-    assign hears = heard && heard_vl == v && port_state >= 3;
+    assign takes_update = rx_update && rx_update_vl == v && port_state >= 3;
     assign spends = starts && reading[v];
     assign limit = ib_core.u_flow_control.g_vl[v].u_tx.limit_q;
     assign credit = fccl - sent;
-    assign offered = heard_fccl - sent;
+    assign offered = rx_fccl - sent;
 
     always_ff @(posedge clk) begin
-      if (hears) fccl <= heard_fccl;
+      if (takes_update) fccl <= rx_fccl;
       if (spends) sent <= sent + blocks(words_left);
       if (port_state < 3) {sent, fccl} <= '0;
     end
@@ -113,7 +113,7 @@ module f_credits #(
     end
 
     // The peer never takes credit back, and its FCCL is within 2048 of the blocks sent.
-    always_comb if (started && hears) assume (offered >= credit && offered <= 2048);
+    always_comb if (started && takes_update) assume (offered >= credit && offered <= 2048);
 
     always_comb if (started) begin
       // A packet starts only with the credit for all of its blocks.
@@ -162,7 +162,8 @@ endmodule
 
 bind ib_core f_credits #(.DATA_W(DATA_W), .NUM_VLS(NUM_VLS)) f (
     .clk, .rst, .port_state, .reading, .advance, .head_valid, .heads, .ready,
-    .heard(rx_verdict == ib_pkg::RX_LINK_PACKET), .heard_vl(rx_lrh[47:44]), .heard_fccl(rx_lrh[43:32]),
+    .rx_update(rx_verdict == ib_pkg::RX_LINK_PACKET), .rx_update_vl(rx_lrh[47:44]),
+    .rx_fccl(rx_lrh[43:32]),
     .last_beat(u_scheduler.last[0]), .words_left(u_scheduler.words_q),
     .fctbs(u_flow_control.fctbs), .settling(u_scheduler.settling_q),
     .reads_data(u_scheduler.data[0]), .reads_other(u_scheduler.smp[0] || u_scheduler.update[0])

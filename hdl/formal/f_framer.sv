@@ -1,6 +1,6 @@
 // Each packet gets exactly one trailer, whatever its length and under any back-pressure.
 //
-// The ghost is a queue of the 16-bit units that the framer owes the cable. A beat going in adds its
+// The ghost is a queue of the 16-bit units that the framer must still send. A beat going in adds its
 // own units and, if it is a packet's last, three more for the two CRCs, or one for an LPCRC. Each
 // beat coming out must be the front of the queue. Nothing counts a packet's length, so none is too
 // long. Of each unit's data the ghost keeps one bit, which the solver chooses.
@@ -60,12 +60,12 @@ module f_framer #(
     joined |= front;
   endfunction
 
-  // Whether `seen` is the same as `owed` in the units of `span`, the values of the CRCs apart.
-  function automatic logic same(units_t seen, units_t owed, logic [DEPTH-1:0] span);
+  // Whether `seen` is the same as `expected` in the units of `span`, the values of the CRCs apart.
+  function automatic logic same(units_t seen, units_t expected, logic [DEPTH-1:0] span);
     logic [DEPTH-1:0] data_ends, crcs;
-    data_ends = owed.last & ~owed.link;
-    crcs = owed.last | data_ends >> 1 | data_ends >> 2;
-    same = ((seen ^ owed) & {span, span, span, span & ~crcs}) == '0;
+    data_ends = expected.last & ~expected.link;
+    crcs = expected.last | data_ends >> 1 | data_ends >> 2;
+    same = ((seen ^ expected) & {span, span, span, span & ~crcs}) == '0;
   endfunction
 
   // Whether a beat is full, or ends a packet with whole words. A link packet is one word.
@@ -78,9 +78,9 @@ module f_framer #(
     framed = last ? 8'(keep) inside {8'h03, 8'h3F} : &keep;
   endfunction
 
-  units_t owed, entering, leaving, staying;
+  units_t expected, entering, leaving, staying;
   logic [DATA_W+KEEP_W+1:0] offered;
-  logic [2:0] silent_for;
+  logic [2:0] idle_for;
   logic started = 1'b0;
   logic was_stalled;
 
@@ -90,21 +90,21 @@ module f_framer #(
   assign leaving = units(m_tvalid, m_tdata, m_tkeep, m_tlast, m_link_packet, 0);
 
   always_comb begin
-    staying = owed;
+    staying = expected;
     for (int n = 1; n <= BEAT_UNITS; n++) begin
       if (m_tready && leaving.present[n-1]) begin
-        staying = {owed.present >> n, owed.last >> n, owed.link >> n, owed.value >> n};
+        staying = {expected.present >> n, expected.last >> n, expected.link >> n, expected.value >> n};
       end
     end
   end
 
   always_ff @(posedge clk) begin
     started     <= 1'b1;
-    owed        <= joined(staying, entering, DEPTH);
-    silent_for  <= owed.present[0] && !m_tvalid ? silent_for + 1'b1 : '0;
+    expected    <= joined(staying, entering, DEPTH);
+    idle_for    <= expected.present[0] && !m_tvalid ? idle_for + 1'b1 : '0;
     was_stalled <= m_tvalid && !m_tready;
     offered     <= {m_link_packet, m_tlast, m_tkeep, m_tdata};
-    if (rst) {owed, silent_for, was_stalled} <= '0;
+    if (rst) {expected, idle_for, was_stalled} <= '0;
     if (rst) watched <= any_bit;
   end
 
@@ -116,14 +116,14 @@ module f_framer #(
   end
 
   always_comb if (started) begin
-    // What goes out is what is owed: each packet's own bytes in order, one trailer, and its end.
-    one_trailer: assert (same(leaving, owed, leaving.present));
+    // What goes out is what is expected: each packet's own bytes in order, one trailer, and its end.
+    one_trailer: assert (same(leaving, expected, leaving.present));
     // Only a last beat is short, and its bytes are the lowest.
     if (m_tvalid) no_holes: assert (framed(m_tkeep, m_tlast));
-    // Whatever is owed is on offer within three clocks.
-    nothing_kept: assert (silent_for <= 3);
-    // A framer that owes nothing takes a beat.
-    if (!owed.present[0]) takes_more: assert (s_tready);
+    // Whatever is expected is on offer within three clocks.
+    nothing_kept: assert (idle_for <= 3);
+    // A framer that holds nothing takes a beat.
+    if (!expected.present[0]) takes_more: assert (s_tready);
     // A beat on offer stays as it is until it is taken.
     if (was_stalled) holds: assert (m_tvalid && offered == {m_link_packet, m_tlast, m_tkeep, m_tdata});
   end
@@ -138,9 +138,11 @@ module f_framer #(
   assign {spare_link, spare_last, spare_keep, spare_data} = dut.u_output.spare_q;
   assign in_spare = units(!dut.vcrc_ready, spare_data, spare_keep, spare_last, spare_link, 0);
   assign in_vcrc = units(dut.vcrc_valid, dut.vcrc_data, dut.vcrc_keep,
-                         dut.vcrc_last || dut.u_vcrc.owes_q, dut.vcrc_link, dut.u_vcrc.owes_q ? 1 : 0);
+                         dut.vcrc_last || dut.u_vcrc.crc_due_q, dut.vcrc_link,
+                         dut.u_vcrc.crc_due_q ? 1 : 0);
   assign in_icrc = units(dut.icrc_valid, dut.icrc_data, dut.icrc_keep,
-                         dut.icrc_last || dut.u_icrc.owes_q, dut.icrc_link, dut.u_icrc.owes_q ? 3 : 1);
+                         dut.icrc_last || dut.u_icrc.crc_due_q, dut.icrc_link,
+                         dut.u_icrc.crc_due_q ? 3 : 1);
   assign in_body = units(dut.body_valid, dut.body_data, dut.body_keep,
                          dut.body_last, dut.body_link, dut.body_link ? 1 : 3);
 
@@ -152,27 +154,28 @@ module f_framer #(
   end
 
   always_comb if (started) begin
-    // The five registers hold exactly what is owed.
-    all_held: assert (same(held, owed, '1));
+    // The five registers hold exactly what is expected.
+    all_held: assert (same(held, expected, '1));
     // The first holds a beat such as came in.
-    if (dut.body_valid) body_sound: assert (whole_words(dut.body_keep, dut.body_last, dut.body_link));
+    if (dut.body_valid) body_legal: assert (whole_words(dut.body_keep, dut.body_last, dut.body_link));
     // The ICRC's stage does one thing at a time, and leaves link packets bare.
     if (dut.icrc_valid) begin
-      icrc_sound: assert (dut.u_icrc.bare_q == dut.icrc_link && $onehot0(
-          {dut.u_icrc.shares_q, dut.u_icrc.owes_q, dut.u_icrc.alone_q, dut.u_icrc.bare_q}));
+      icrc_legal: assert (dut.u_icrc.bare_q == dut.icrc_link && $onehot0(
+          {dut.u_icrc.shares_q, dut.u_icrc.crc_due_q, dut.u_icrc.alone_q, dut.u_icrc.bare_q}));
     end
     // The VCRC's does one thing at a time, and leaves nothing bare.
-    vcrc_sound: assert (!dut.vcrc_valid || (!dut.u_vcrc.bare_q && $onehot0(
-        {dut.u_vcrc.shares_q, dut.u_vcrc.owes_q, dut.u_vcrc.alone_q})));
+    vcrc_legal: assert (!dut.vcrc_valid || (!dut.u_vcrc.bare_q && $onehot0(
+        {dut.u_vcrc.shares_q, dut.u_vcrc.crc_due_q, dut.u_vcrc.alone_q})));
     // At 32 bits a CRC never shares a beat.
     if (DATA_W == 32) none_shared: assert (!dut.u_icrc.shares_q && !dut.u_vcrc.shares_q);
     // While nothing is on offer, the oldest beat moves a stage every clock.
-    moves_on: assert (silent_for == 0 || m_tvalid || (silent_for == 1 && dut.icrc_valid)
-        || (silent_for <= 2 && dut.vcrc_valid));
-    // An empty stage owes no CRC.
-    none_owed: assert ((dut.icrc_valid || !dut.u_icrc.owes_q) && (dut.vcrc_valid || !dut.u_vcrc.owes_q));
+    moves_on: assert (idle_for == 0 || m_tvalid || (idle_for == 1 && dut.icrc_valid)
+        || (idle_for <= 2 && dut.vcrc_valid));
+    // An empty stage has no CRC due.
+    no_crc_due: assert ((dut.icrc_valid || !dut.u_icrc.crc_due_q)
+        && (dut.vcrc_valid || !dut.u_vcrc.crc_due_q));
     // The spare register holds a finished beat, and only behind another.
-    if (!dut.vcrc_ready) spare_sound: assert (m_tvalid && framed(spare_keep, spare_last));
+    if (!dut.vcrc_ready) spare_legal: assert (m_tvalid && framed(spare_keep, spare_last));
   end
 
   logic ends;
@@ -199,7 +202,7 @@ module f_framer #(
     // A third packet ends, after a stall.
     third_packet: cover (ends && packets_out == 2 && was_stalled);
     // Back-pressure fills every register, while a CRC waits for a beat of its own.
-    full: cover (!s_tready && !dut.vcrc_ready && dut.icrc_valid && dut.u_vcrc.owes_q);
+    full: cover (!s_tready && !dut.vcrc_ready && dut.icrc_valid && dut.u_vcrc.crc_due_q);
   end
 
 endmodule

@@ -8,15 +8,15 @@ module f_link_state #(
     input logic       link_up,
     input logic       recovery_failed,
     input logic       data_received,
-    input logic       heard_init,
-    input logic       heard_normal,
+    input logic       rx_op_init,
+    input logic       rx_op_normal,
     input logic       set,
     input logic [3:0] set_state,
     input logic [3:0] set_physical_state
 );
 
   logic [3:0] port_state, physical_state;
-  logic set_refused, carrying, active, active_enable, recovered, downed;
+  logic set_refused, link_usable, active, active_enable, recovered, downed;
 
   ib_link_state #(.FLOW_CONTROL(FLOW_CONTROL), .DEFER_CLOCKS(DEFER_CLOCKS)) dut (.*);
 
@@ -24,7 +24,7 @@ module f_link_state #(
   localparam logic [3:0] DOWN = 1, INIT = 2, ARMED = 3, ACTIVE = 4, ACT_DEFER = 5;
 
   logic [3:0] now, was;
-  assign now = port_state == ACTIVE && !carrying ? ACT_DEFER : port_state;
+  assign now = port_state == ACTIVE && !link_usable ? ACT_DEFER : port_state;
 
   // What may cause a change, as it stood a clock ago
   struct packed {
@@ -33,11 +33,11 @@ module f_link_state #(
 
   logic [31:0] deferred_for;
   logic started = 1'b0;
-  logic was_reset, sets_physical, heard_ready, peer_ready, disabled, undisturbed;
+  logic was_reset, sets_physical, peer_was_ready, peer_ready, disabled, undisturbed;
 
   // Sleep, Polling and Disabled may be set, and only with a PortState of 0 or Down.
   assign sets_physical = set && set_state inside {0, DOWN} && set_physical_state inside {1, 2, 3};
-  assign peer_ready = heard_ready || !FLOW_CONTROL;
+  assign peer_ready = peer_was_ready || !FLOW_CONTROL;
   assign undisturbed = cause.link_up && !cause.restart && !cause.disabled;
 
   always_ff @(posedge clk) begin
@@ -45,8 +45,8 @@ module f_link_state #(
     deferred_for <= now == ACT_DEFER && !rst ? deferred_for + 1 : 0;
     disabled     <= !rst && (disabled || (sets_physical && set_physical_state == 3));
 
-    if (rst || now != ARMED) heard_ready <= 1'b0;
-    else if (heard_normal || heard_init) heard_ready <= heard_normal;
+    if (rst || now != ARMED) peer_was_ready <= 1'b0;
+    else if (rx_op_normal || rx_op_init) peer_was_ready <= rx_op_normal;
 
     cause <= '{
         link_up: link_up,
@@ -54,7 +54,7 @@ module f_link_state #(
         set_armed: set && set_state == ARMED,
         set_active: set && set_state == ACTIVE,
         restart: (set && set_state == DOWN) || sets_physical
-            || (FLOW_CONTROL && heard_init && now inside {ACTIVE, ACT_DEFER}),
+            || (FLOW_CONTROL && rx_op_init && now inside {ACTIVE, ACT_DEFER}),
         peer_ready: peer_ready,
         disabled: disabled,
         timed_out: deferred_for == DEFER_CLOCKS - 1 || recovery_failed
@@ -70,10 +70,10 @@ module f_link_state #(
     // Reset leads to Down.
     if (was_reset) reset_is_down: assert (now == DOWN);
     // Packets cross in Init, Armed and Active only.
-    carries: assert (carrying == now inside {INIT, ARMED, ACTIVE});
+    carries: assert (link_usable == now inside {INIT, ARMED, ACTIVE});
     // `active` means Active or ActDefer.
     shows_active: assert (active == now inside {ACTIVE, ACT_DEFER});
-    // ActiveEnable means Armed, with Op 0 as the last link packet heard in that state.
+    // ActiveEnable means Armed, with Op 0 as the last link packet received in that state.
     shows_enable: assert (active_enable == (now == ARMED && peer_ready));
     // ActDefer lasts no longer than its timeout.
     if (now == ACT_DEFER) defer_ends: assert (deferred_for < DEFER_CLOCKS);

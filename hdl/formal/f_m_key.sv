@@ -19,7 +19,7 @@ module f_m_key #(
     input logic         replies_empty,
     input logic [  3:0] port_state,
     input logic [  3:0] physical_state,
-    input logic         phy_wide,
+    input logic         phy_is_4x,
     input logic         set_refused,
     input logic [ 31:0] low_word,
     input logic [ 31:0] high_word,
@@ -144,7 +144,7 @@ module f_m_key #(
     if (!allowed) begin
       // Without the right key, neither arbitration table is written.
       tables_kept: assert (!write_low && !write_high);
-      // Without the right key, the link state machine hears of no Set.
+      // Without the right key, the link state machine sees no Set.
       state_kept: assert (!set);
     end
 
@@ -217,7 +217,7 @@ module f_m_key #(
     end
 
     always_comb if (started) begin
-      // A Set that is sound but for its key is read to the end of its data, and popped.
+      // A Set that is valid but for its key is read to the end of its data, and popped.
       refused: cover (is_set && wrong_key && data_read && request_pop && dut.header_status == '0);
       // A Set with the right key changes something.
       accepted: cover (settings != old_settings);

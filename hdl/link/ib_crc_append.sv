@@ -32,10 +32,10 @@ module ib_crc_append #(
   logic [CRC_W-1:0] state_q, after_beat, after_word, crc_q;
   logic [DATA_W-1:0] data_q;
   logic half, skip;
-  logic shares_q;  // the beat on the output ends in the CRC
-  logic owes_q;    // the beat on the output is the packet's last, and has no room
-  logic alone_q;   // the beat on the output is the CRC
-  logic bare_q;    // the beat on the output is a link packet's one word, and gets no CRC here
+  logic shares_q;   // the beat on the output ends in the CRC
+  logic crc_due_q;  // the beat on the output is the packet's last, and has no room
+  logic alone_q;    // the beat on the output is the CRC
+  logic bare_q;     // the beat on the output is a link packet's one word, and gets no CRC here
 
   assign half = DATA_W == 64 && s_tlast && !s_tkeep[KEEP_W-1];
   assign skip = !LINK_PACKETS && s_link_packet;
@@ -51,26 +51,26 @@ module ib_crc_append #(
     assign after_word = after_beat;
   end
 
-  assign s_tready = !owes_q && (m_tready || !m_tvalid);
+  assign s_tready = !crc_due_q && (m_tready || !m_tvalid);
 
   always_ff @(posedge clk) begin
     if (s_tready) begin
-      data_q   <= s_tdata;
-      crc_q    <= ~(half ? after_word : after_beat);
-      m_tvalid <= s_tvalid;
-      shares_q <= s_tvalid && half && !skip;
-      owes_q   <= s_tvalid && s_tlast && !half && !skip;
-      alone_q  <= 1'b0;
-      bare_q   <= skip;
+      data_q    <= s_tdata;
+      crc_q     <= ~(half ? after_word : after_beat);
+      m_tvalid  <= s_tvalid;
+      shares_q  <= s_tvalid && half && !skip;
+      crc_due_q <= s_tvalid && s_tlast && !half && !skip;
+      alone_q   <= 1'b0;
+      bare_q    <= skip;
       m_link_packet <= s_link_packet;
       if (s_tvalid) state_q <= s_tlast ? '1 : after_beat;
     end else if (m_tready) begin
-      owes_q  <= 1'b0;
-      alone_q <= 1'b1;
+      crc_due_q <= 1'b0;
+      alone_q   <= 1'b1;
     end
     if (rst) begin
       state_q <= '1;
-      {m_tvalid, shares_q, owes_q, alone_q} <= '0;
+      {m_tvalid, shares_q, crc_due_q, alone_q} <= '0;
     end
   end
 

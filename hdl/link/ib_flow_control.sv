@@ -9,7 +9,7 @@ module ib_flow_control #(
     input logic tick,
 
     input logic [        3:0] port_state,
-    input logic               carrying,
+    input logic               link_usable,
     input logic               active_enable,
     input logic [NUM_VLS-1:0] operational,
     input logic               withhold_credit,
@@ -34,19 +34,19 @@ module ib_flow_control #(
     output logic [31:0] update_word,   // a clock later, the link packet that `update_taken` took
     input  logic        update_taken,
 
-    output logic heard_init,
-    output logic heard_normal,
+    output logic rx_op_init,
+    output logic rx_op_normal,
     output logic retrain
 );
 
   logic [12*NUM_VLS-1:0] fctbs, fccl;
-  logic [NUM_VLS-1:0] heard, fccl_changed, due, sent;
-  logic counting, unheard;
+  logic [NUM_VLS-1:0] rx_update, fccl_changed, due, sent;
+  logic counting, watchdog_trips;
 
   assign counting = port_state >= ib_pkg::PORT_ARMED;
 
   for (genvar v = 0; v < NUM_VLS; v++) begin : g_vl
-    assign heard[v] = rx_link_packet && rx_lrh[47:44] == 4'(v);
+    assign rx_update[v] = rx_link_packet && rx_lrh[47:44] == 4'(v);
 
     ib_rx_credits #(.RX_BLOCKS(RX_BLOCKS)) u_rx (
         .clk, .rst, .counting, .withhold(withhold_credit),
@@ -54,20 +54,20 @@ module ib_flow_control #(
         .stored(rx_stored && rx_lrh[63:60] == 4'(v)),
         .arrived_blocks(ib_pkg::blocks(rx_lrh[26:16])),
         .released(released && released_vl == 3'(v)), .released_blocks,
-        .heard(heard[v]), .heard_fctbs(rx_lrh[59:48]),
+        .rx_update(rx_update[v]), .rx_fctbs(rx_lrh[59:48]),
         .free(free[12*v+:12]), .fccl(fccl[12*v+:12]), .fccl_changed(fccl_changed[v])
     );
 
     ib_tx_credits #(.FLOW_CONTROL(FLOW_CONTROL)) u_tx (
-        .clk, .counting, .heard(heard[v]), .heard_fccl(rx_lrh[43:32]),
+        .clk, .counting, .rx_update(rx_update[v]), .rx_fccl(rx_lrh[43:32]),
         .head_valid(head_valid[v]), .head_blocks(ib_pkg::blocks(heads[12*v+:11])),
         .spend(spend[v]), .ready(ready[v]), .fctbs(fctbs[12*v+:12])
     );
   end
 
-  ib_link_updates #(.NUM_VLS(NUM_VLS)) u_updates (.*, .retrain(unheard));
+  ib_link_updates #(.NUM_VLS(NUM_VLS)) u_updates (.*, .retrain(watchdog_trips));
 
-  assign retrain = FLOW_CONTROL && unheard;
+  assign retrain = FLOW_CONTROL && watchdog_trips;
 
   logic [NUM_VLS-1:0] lowest_due;
   logic [27:0] counts;
@@ -88,8 +88,8 @@ module ib_flow_control #(
   always_ff @(posedge clk) begin
     counted_q <= {counted_q[0], counting};
     if (update_taken) update_word <= {3'd0, !counting, counts};
-    heard_init   <= rx_link_packet && rx_lrh[60];
-    heard_normal <= rx_link_packet && !rx_lrh[60];
+    rx_op_init   <= rx_link_packet && rx_lrh[60];
+    rx_op_normal <= rx_link_packet && !rx_lrh[60];
   end
 
   logic unused_bits;

@@ -14,7 +14,7 @@ module ib_link_command (
     output logic [1:0] command  // a pulse: Sleep, Polling or Disabled
 );
 
-  logic [4:0] calm_q;  // 16 clocks cover the stages between the queue and the lanes
+  logic [4:0] tx_idle_count_q;  // 16 clocks cover the stages between the queue and the lanes
   logic [1:0] wanted_q;
   logic built_q, names_state;
 
@@ -22,15 +22,15 @@ module ib_link_command (
       && set_physical_state <= 4'(ib_pkg::PHY_DISABLED);
 
   always_ff @(posedge clk) begin
-    calm_q  <= built_q && !sending && !calm_q[4] ? calm_q + 1'b1 : '0;
-    command <= calm_q[4] ? wanted_q : '0;
+    tx_idle_count_q <= built_q && !sending && !tx_idle_count_q[4] ? tx_idle_count_q + 1'b1 : '0;
+    command         <= tx_idle_count_q[4] ? wanted_q : '0;
     if (reply_push && wanted_q != '0) built_q <= 1'b1;
-    if (calm_q[4]) {wanted_q, built_q} <= '0;
+    if (tx_idle_count_q[4]) {wanted_q, built_q} <= '0;
     if (set && (names_state || set_state == ib_pkg::PORT_DOWN)) begin
       wanted_q <= names_state ? set_physical_state[1:0] : down_default;
       built_q  <= 1'b0;
     end
-    if (rst) {wanted_q, built_q, calm_q, command} <= '0;
+    if (rst) {wanted_q, built_q, tx_idle_count_q, command} <= '0;
   end
 
 endmodule

@@ -22,7 +22,7 @@ module ib_link_rx #(
     input logic                s_link_packet,  // these two are read with the last beat
     input logic                s_bad,
 
-    input logic        carrying,         // the port is neither Down nor in ActDefer
+    input logic        link_usable,  // the port is neither Down nor in ActDefer
     input logic [ 3:0] port_state,
     input logic [ 7:0] operational_vls,  // a bit for each
     input logic [15:0] lid,
@@ -48,15 +48,15 @@ module ib_link_rx #(
     bad              <= {bad[3:1], s_bad};
   end
 
-  // Stage 1. A sound packet ends two bytes into a word, so its last beat has 2 bytes or 6.
+  // Stage 1. A valid packet ends two bytes into a word, so its last beat has 2 bytes or 6.
 
   logic [11:0] beat1;  // stops at 2048, past any PktLen
   logic [ 4:0] head_beat1;
-  logic odd1, ragged1;
+  logic odd1, bad_keep1;
 
   always_ff @(posedge clk) begin
-    odd1    <= DATA_W == 64 && s_tkeep == KEEP_W'(6'h3F);
-    ragged1 <= s_tkeep != KEEP_W'(2'h3) && !(DATA_W == 64 && s_tkeep == KEEP_W'(6'h3F));
+    odd1      <= DATA_W == 64 && s_tkeep == KEEP_W'(6'h3F);
+    bad_keep1 <= s_tkeep != KEEP_W'(2'h3) && !(DATA_W == 64 && s_tkeep == KEEP_W'(6'h3F));
     if (valid[1] && !beat1[11]) beat1 <= beat1 + 1'b1;
     if (valid[1] && !(&head_beat1)) head_beat1 <= head_beat1 + 1'b1;
     if (rst || last[1]) {beat1, head_beat1} <= '0;
@@ -79,7 +79,7 @@ module ib_link_rx #(
 
   logic [DATA_W-1:0] mask1, for_vcrc2, for_icrc2, vcrc_bits1, icrc_bits1;
   logic [12:0] words2;  // whole 32-bit words in the packet
-  logic odd2, ragged2, our_lid2;
+  logic odd2, bad_keep2, our_lid2;
 
   ib_icrc_mask #(.DATA_W(DATA_W)) u_mask (
       .clk, .rst, .step(valid[1]), .last(last[1]), .lnh(data1[9:8]), .mask(mask1)
@@ -93,7 +93,7 @@ module ib_link_rx #(
     for_icrc2 <= (data1 | mask1) & icrc_bits1;
     words2    <= DATA_W == 64 ? {beat1, odd1} : {1'b0, beat1};
     odd2      <= odd1;
-    ragged2   <= ragged1;
+    bad_keep2 <= bad_keep1;
     our_lid2  <= ((dlid ^ lid) & (16'hFFFF << lmc)) == '0 && lid != '0 && dlid != '0;
   end
 
@@ -101,7 +101,7 @@ module ib_link_rx #(
   // A link packet has Op where an LRH has VL, and its VL at the top of the DLID.
 
   typedef struct packed {
-    logic shapeless;  // a size that no packet can have, which leaves no place for the CRCs
+    logic bad_size;  // a size that no packet can have, which leaves no place for the CRCs
     logic has_icrc;
     logic lver;
     logic length;
@@ -109,7 +109,7 @@ module ib_link_rx #(
     logic vl;
     logic vl15_lnh;
     logic management;
-    logic link_shapeless;
+    logic link_bad_size;
     logic link_op;
     logic link_vl;
   } checks_t;
@@ -126,7 +126,7 @@ module ib_link_rx #(
       || (lnh == ib_pkg::LNH_GLOBAL && words2 < 13'd16);
 
   always_ff @(posedge clk) begin
-    checks3.shapeless  <= ragged2 || too_short;
+    checks3.bad_size   <= bad_keep2 || too_short;
     checks3.has_icrc   <= lnh[1];
     checks3.lver       <= lver != '0;
     checks3.length     <= words2 != 13'(pkt_len) || pkt_len > MAX_PKT_LEN;
@@ -135,9 +135,9 @@ module ib_link_rx #(
     checks3.vl15_lnh   <= management && lnh != ib_pkg::LNH_LOCAL;
     checks3.management <= management;
 
-    checks3.link_shapeless <= ragged2 || words2 != 13'd1;
-    checks3.link_op        <= vl > 4'd1;
-    checks3.link_vl        <= port_state == ib_pkg::PORT_ACTIVE ? !operational[dlid[15:12]]
+    checks3.link_bad_size <= bad_keep2 || words2 != 13'd1;
+    checks3.link_op       <= vl > 4'd1;
+    checks3.link_vl       <= port_state == ib_pkg::PORT_ACTIVE ? !operational[dlid[15:12]]
                                                                 : dlid[15:12] == ib_pkg::MANAGEMENT_VL;
     checks4 <= checks3;
   end
@@ -154,17 +154,17 @@ module ib_link_rx #(
   // Stage 5.
 
   always_ff @(posedge clk) begin
-    if (!last[4] || rst)                      m_verdict <= ib_pkg::NO_VERDICT;
-    else if (!carrying)                       m_verdict <= ib_pkg::DROP_LINK_DOWN;
-    else if (bad[4])                          m_verdict <= ib_pkg::DROP_BAD_END;
+    if (!last[4] || rst)                      m_verdict    <= ib_pkg::NO_VERDICT;
+    else if (!link_usable)                       m_verdict <= ib_pkg::DROP_LINK_DOWN;
+    else if (bad[4])                          m_verdict    <= ib_pkg::DROP_BAD_END;
     else if (link_packet[4]) begin
-      if (checks4.link_shapeless)             m_verdict <= ib_pkg::DROP_LENGTH;
+      if (checks4.link_bad_size)             m_verdict  <= ib_pkg::DROP_LENGTH;
       else if (!vcrc_good4)                   m_verdict <= ib_pkg::DROP_LPCRC;
       else if (checks4.link_op)               m_verdict <= ib_pkg::DROP_OP;
       else if (checks4.link_vl)               m_verdict <= ib_pkg::DROP_VL;
       else                                    m_verdict <= ib_pkg::RX_LINK_PACKET;
     end
-    else if (checks4.shapeless)               m_verdict <= ib_pkg::DROP_LENGTH;
+    else if (checks4.bad_size)               m_verdict  <= ib_pkg::DROP_LENGTH;
     else if (!vcrc_good4)                     m_verdict <= ib_pkg::DROP_VCRC;
     else if (checks4.has_icrc && !icrc_good4) m_verdict <= ib_pkg::DROP_ICRC;
     else if (checks4.lver)                    m_verdict <= ib_pkg::DROP_LVER;

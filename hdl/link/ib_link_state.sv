@@ -9,8 +9,8 @@ module ib_link_state #(
     input logic link_up,          // the physical link
     input logic recovery_failed,  // a pulse: it will not be back soon
     input logic data_received,    // a packet on a data VL passed the link's checks
-    input logic heard_init,       // a link packet with Op 1: the peer is in Init
-    input logic heard_normal,     // one with Op 0: the peer is Armed or Active
+    input logic rx_op_init,       // a link packet with Op 1: the peer is in Init
+    input logic rx_op_normal,     // one with Op 0: the peer is Armed or Active
 
     // From Set(PortInfo). Zero in either field means no change.
     input  logic       set,
@@ -20,7 +20,7 @@ module ib_link_state #(
 
     output logic [3:0] port_state,     // ActDefer reads as Active
     output logic [3:0] physical_state,
-    output logic       carrying,       // packets may cross: neither Down nor ActDefer
+    output logic       link_usable,    // packets may cross: neither Down nor ActDefer
     output logic       active,         // or in ActDefer
     output logic       active_enable,  // Armed, and the peer is ready for data too
     output logic       recovered,      // a pulse for LinkErrorRecovery
@@ -39,7 +39,7 @@ module ib_link_state #(
   assign down = port_state == ib_pkg::PORT_DOWN;
   assign armed = port_state == ib_pkg::PORT_ARMED;
   assign active = port_state == ib_pkg::PORT_ACTIVE;
-  assign carrying = !down && !deferred_q;
+  assign link_usable = !down && !deferred_q;
   assign active_enable = armed && (peer_ready_q || !FLOW_CONTROL);
 
   assign may_go_down = set_state <= ib_pkg::PORT_DOWN;
@@ -47,7 +47,7 @@ module ib_link_state #(
   assign steps_up = (set_state == ib_pkg::PORT_ARMED && port_state == ib_pkg::PORT_INIT)
       || (set_state == ib_pkg::PORT_ACTIVE && active_enable);
   assign restarts = (set && (retrains || set_state == ib_pkg::PORT_DOWN))
-      || (FLOW_CONTROL && heard_init && active);
+      || (FLOW_CONTROL && rx_op_init && active);
   assign lost = !link_up && (!active || gave_up || recovery_failed);
 
   ib_timer #(.CLOCKS(DEFER_CLOCKS)) u_defer (.clk, .run(deferred_q), .expired(gave_up));
@@ -55,7 +55,7 @@ module ib_link_state #(
   always_ff @(posedge clk) begin
     set_refused <= set && !((may_go_down || steps_up) && (retrains || set_physical_state == '0));
     if (set && retrains && set_physical_state == DISABLED) disabled_q <= 1'b1;
-    peer_ready_q <= armed && (heard_normal || (peer_ready_q && !heard_init));
+    peer_ready_q <= armed && (rx_op_normal || (peer_ready_q && !rx_op_init));
     deferred_q   <= active && !link_up && !lost && !restarts && !disabled_q;
     recovered    <= deferred_q && link_up;
     downed       <= lost && !down;

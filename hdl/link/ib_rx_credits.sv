@@ -13,8 +13,8 @@ module ib_rx_credits #(
     input logic [ 7:0] arrived_blocks,
     input logic        released,
     input logic [ 7:0] released_blocks,
-    input logic        heard,    // a link packet, whose FCTBS makes good any packet lost
-    input logic [11:0] heard_fctbs,
+    input logic        rx_update,  // a link packet, whose FCTBS returns the credit of any lost packet
+    input logic [11:0] rx_fctbs,
 
     output logic [11:0] free,
     output logic [11:0] fccl,
@@ -25,19 +25,19 @@ module ib_rx_credits #(
 
   logic [FREE_W-1:0] free_q, gained_q, lost_q;
   logic [11:0] abr_q, step_q, fccl_before_q;
-  logic heard_q;
+  logic rx_update_q;
 
   assign free = 12'(free_q);
 
   // ABR and the free blocks move on the same clock, so their sum never promises too much.
   always_ff @(posedge clk) begin
-    gained_q <= released ? FREE_W'(released_blocks) : '0;
-    lost_q   <= stored ? FREE_W'(arrived_blocks) : '0;
-    step_q   <= heard ? heard_fctbs : arrived ? 12'(arrived_blocks) : '0;
-    heard_q  <= heard;
+    gained_q    <= released ? FREE_W'(released_blocks) : '0;
+    lost_q      <= stored ? FREE_W'(arrived_blocks) : '0;
+    step_q      <= rx_update ? rx_fctbs : arrived ? 12'(arrived_blocks) : '0;
+    rx_update_q <= rx_update;
 
     free_q <= free_q + gained_q - lost_q;
-    abr_q  <= !counting ? '0 : heard_q ? step_q : abr_q + step_q;
+    abr_q  <= !counting ? '0 : rx_update_q ? step_q : abr_q + step_q;
 
     if (!(withhold && counting)) fccl <= abr_q + free;
     fccl_before_q <= fccl;

@@ -6,8 +6,8 @@ module ib_tx_credits #(
 
     input logic counting,  // Armed or Active; while it is low, all credit is forgotten
 
-    input logic        heard,
-    input logic [11:0] heard_fccl,
+    input logic        rx_update,
+    input logic [11:0] rx_fccl,
 
     input  logic       head_valid,  // low for at least a clock between two packets
     input  logic [7:0] head_blocks,
@@ -24,7 +24,7 @@ module ib_tx_credits #(
   assign spare = limit_q - after_q;
 
   always_ff @(posedge clk) begin
-    if (heard) limit_q <= heard_fccl;
+    if (rx_update) limit_q <= rx_fccl;
     if (spend) fctbs <= after_q;
     after_q  <= fctbs + 12'(head_blocks);
     enough_q <= !spare[11] || spare[10:0] == '0;  // at most 2048, modulo 4096

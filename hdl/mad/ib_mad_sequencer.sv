@@ -7,9 +7,9 @@ module ib_mad_sequencer (
     input logic clk,
     input logic rst,
 
-    input logic discard,  // requests are thrown away unread
-    input logic silent,   // by the end of the first pass: this one gets no reply
-    input logic notify,   // make a second pass with no request, for a trap
+    input logic discard,   // requests are thrown away unread
+    input logic no_reply,  // by the end of the first pass: this one gets no reply
+    input logic notify,    // make a second pass with no request, for a trap
 
     input  logic        request_empty,
     output logic [ 6:0] request_index,  // stage 0
@@ -64,7 +64,7 @@ module ib_mad_sequencer (
       PARSE: begin
         if (request_index == ib_pkg::AT_INITIAL_PATH - 1'b1) begin
           request_index <= '0;
-          if (silent) state_q <= DISCARD;
+          if (no_reply) state_q <= DISCARD;
           else state_q <= BUILD;
         end
       end

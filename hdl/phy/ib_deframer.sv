@@ -9,7 +9,7 @@ module ib_deframer (
     input logic clk,
     input logic rst,
 
-    input logic        listening,  // while low, nothing starts and what has started is spoilt
+    input logic        listening,  // while low, nothing starts and what has started is corrupted
     input logic [71:0] word,
     input logic        valid,
 
@@ -53,7 +53,7 @@ module ib_deframer (
   assign link[1] = starts2[1] ? link2[1] : starts2[0] ? link2[0] : link_q;
 
   function automatic [1:0] ending(input good, input bad, input is_link);
-    ending = bad ? ib_pkg::END_BAD : !good ? ib_pkg::END_SPOILT
+    ending = bad ? ib_pkg::END_BAD : !good ? ib_pkg::END_CORRUPT
         : is_link ? ib_pkg::END_LINK : ib_pkg::END_DATA;
   endfunction
 

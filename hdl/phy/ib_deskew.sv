@@ -8,7 +8,7 @@ module ib_deskew #(
     input logic clk,
     input logic rst,
 
-    input logic                wide,     // all lanes are in use, and not lane 0 alone
+    input logic                is_4x,  // all lanes are in use, and not lane 0 alone
     input logic                realign,
     input logic [18*LANES-1:0] symbols,
 
@@ -20,7 +20,7 @@ module ib_deskew #(
   logic [LANES-1:0] spare, com_is_fresh, has_two, early_com_q, late_com_q;
   logic found, read, read_q, checks_q;
 
-  assign spare = wide ? '0 : ~LANES'(1);
+  assign spare = is_4x ? '0 : ~LANES'(1);
   assign found = !aligned && &(com_is_fresh | spare);
   assign read = &(has_two | spare);
 
@@ -39,7 +39,7 @@ module ib_deskew #(
       early_com_q[n] <= m_symbols[18*n+:9] == ib_pkg::COM;
       late_com_q[n]  <= m_symbols[18*n+9+:9] == ib_pkg::COM;
     end
-    {checks_q, m_valid, read_q} <= aligned ? {m_valid && wide, read_q, read} : '0;
+    {checks_q, m_valid, read_q} <= aligned ? {m_valid && is_4x, read_q, read} : '0;
     if (checks_q && out_of_step) aligned <= 1'b0;
     if (found) aligned <= 1'b1;
     if (rst || realign) aligned <= 1'b0;

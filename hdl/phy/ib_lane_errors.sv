@@ -5,7 +5,7 @@ module ib_lane_errors #(
     input logic clk,
 
     input logic               link_up,
-    input logic               wide,
+    input logic               is_4x,
     input logic [2*LANES-1:0] errors,
 
     output logic [3:0] count,  // of this clock's, for SymbolErrorCounter
@@ -23,7 +23,7 @@ module ib_lane_errors #(
 
   // The window opens at an error, and is 8 clocks long.
   always_ff @(posedge clk) begin
-    errors_q <= wide ? errors : errors & (2 * LANES)'(2'b11);
+    errors_q <= is_4x ? errors : errors & (2 * LANES)'(2'b11);
     count    <= sum;
     window_q <= total_q == '0 ? 3'd0 : window_q + 1'b1;
     total_q  <= (&window_q ? 4'd0 : total_q) + count;

@@ -41,7 +41,7 @@ module ib_phy #(
     input  logic [1:0] command,
     input  logic       retrain,
     output logic [3:0] state,
-    output logic       wide,
+    output logic       is_4x,
     output logic       link_up,
     output logic       recovered,
     output logic       failed,

@@ -7,7 +7,7 @@ module ib_phy_tx #(
     input logic clk,
     input logic rst,
 
-    input  logic wide,
+    input  logic is_4x,
     input  logic send_nothing,
     input  logic send_ts1,
     input  logic send_ts2,
@@ -57,7 +57,7 @@ module ib_phy_tx #(
     free_q   <= left_q == 3'd1;
     if (free_q) begin
       {in_word_q, in_skip_q, in_ts_q} <= '0;
-      if (takes) {in_word_q, left_q, free_q} <= {1'b1, 3'd3, wide};
+      if (takes) {in_word_q, left_q, free_q} <= {1'b1, 3'd3, is_4x};
       else if (skip_due_q) {in_skip_q, left_q, free_q, skip_due_q} <= {1'b1, 3'd1, 2'b00};
       else if (send_ts1 || send_ts2) {in_ts_q, left_q, free_q} <= {1'b1, 3'd7, 1'b0};
       else free_q <= 1'b1;
@@ -67,7 +67,7 @@ module ib_phy_tx #(
       half_word_q <= !s_tkeep[2];
       word_q[8:0] <= mid_packet_q ? {1'b0, carried_q} : s_link_packet ? ib_pkg::SLP : ib_pkg::SDP;
       for (int n = 1; n < 8; n++) word_q[9*n+:9] <= {1'b0, s_tdata[8*(n-1)+:8]};
-      // A sound packet has 2 bytes in its last beat, or 6.
+      // A valid packet has 2 bytes in its last beat, or 6.
       if (!s_tkeep[2]) word_q[27+:9] <= ib_pkg::EGP;
       if (s_tlast) word_q[63+:9] <= ib_pkg::EGP;
     end
@@ -95,9 +95,9 @@ module ib_phy_tx #(
     logic [17:0] symbols, column_pair;
     logic quiet;
 
-    assign quiet = rst || send_nothing || (n > 0 && !wide);
+    assign quiet = rst || send_nothing || (n > 0 && !is_4x);
     assign column_pair = {half_word_q ? idle[17:9] : word_q[36+9*n+:9], word_q[9*n+:9]};
-    assign symbols = in_word_q ? (n > 0 || wide ? column_pair : narrow)
+    assign symbols = in_word_q ? (n > 0 || is_4x ? column_pair : narrow)
         : in_skip_q ? {ib_pkg::SKP, begins_q ? ib_pkg::COM : ib_pkg::SKP}
         : !in_ts_q ? idle
         : begins_q ? {1'b0, ib_pkg::lane_number(n), ib_pkg::COM} : {ts_id_q, ts_id_q};

@@ -41,8 +41,8 @@ module ib_repack (
     m_tlast       <= last;
     m_link_packet <= ending == ib_pkg::END_LINK;
     m_bad         <= ending == ib_pkg::END_BAD;
-    // No sound packet fills its last beat, so the link layer counts a spoilt one as malformed.
-    m_tkeep       <= !last || ending == ib_pkg::END_SPOILT ? 8'hFF : low.last ? 8'h03 : 8'h3F;
+    // No valid packet fills its last beat, so the link layer counts a corrupted one as malformed.
+    m_tkeep <= !last || ending == ib_pkg::END_CORRUPT ? 8'hFF : low.last ? 8'h03 : 8'h3F;
 
     if (s_valid && s_ready) begin
       held_q       <= late;

@@ -34,7 +34,7 @@ module ib_training #(
     input  logic sent_idle,
 
     output logic [3:0] state,
-    output logic       wide,
+    output logic       is_4x,
     output logic       realign,
     output logic       listening,  // the peer may be up already
     output logic       link_up,
@@ -66,10 +66,10 @@ module ib_training #(
   localparam int TIMER_W = $clog2(MS_400) + 1;
 
   logic [TIMER_W-1:0] left_q;  // counts down past zero
-  logic [4:0] heard_q;  // training sets, in this state
+  logic [4:0] rx_sets_q;  // training sets, in this state
   logic [4:0] sent_q;  // since the first sign that the peer is in this state too
   logic [3:0] next, before_q, down;
-  logic entered, waiting, idling, peer_here_q, timeout_q, done_q, trained_q, upset_q;
+  logic entered, waiting, idling, peer_here_q, timeout_q, done_q, trained_q, start_recovery_q;
 
   assign entered = state != before_q;
   assign waiting = state == CONFIG_WAIT_RMT || state == RECOVERY_WAIT_RMT;
@@ -87,7 +87,7 @@ module ib_training #(
       CONFIG_RCVR_CFG:   if (trained_q) next = CONFIG_WAIT_RMT; else if (timeout_q) next = down;
       CONFIG_WAIT_RMT:   if (done_q) next = CONFIG_IDLE; else if (timeout_q) next = CONFIG_RCVR_CFG;
       CONFIG_IDLE:       if (done_q) next = LINK_UP; else if (timeout_q || ts1) next = CONFIG_RCVR_CFG;
-      LINK_UP:           if (upset_q) next = RECOVERY_RETRAIN;
+      LINK_UP:           if (start_recovery_q) next = RECOVERY_RETRAIN;
       RECOVERY_RETRAIN:  if (trained_q) next = RECOVERY_WAIT_RMT; else if (timeout_q) next = down;
       RECOVERY_WAIT_RMT: if (done_q) next = RECOVERY_IDLE; else if (timeout_q) next = down;
       RECOVERY_IDLE:     if (done_q) next = LINK_UP; else if (timeout_q) next = down;
@@ -106,24 +106,25 @@ module ib_training #(
       default:              ;
     endcase
 
-    left_q    <= left_q - 1'b1;
-    timeout_q <= left_q[TIMER_W-1];
-    trained_q <= aligned && (wide ? &trained : trained[0]);
-    upset_q   <= ts1 || ts2 || burst || !aligned || retrain;
+    left_q           <= left_q - 1'b1;
+    timeout_q        <= left_q[TIMER_W-1];
+    trained_q        <= aligned && (is_4x ? &trained : trained[0]);
+    start_recovery_q <= ts1 || ts2 || burst || !aligned || retrain;
 
     // TS2 counts only while every lane in use is trained: a peer that has fallen back to 1x sends
     // it on lane 0 alone, and this end must time out and fall back too.
-    if ((waiting ? ts2 && trained_q : ts1 || ts2) && !heard_q[4]) heard_q <= heard_q + 1'b1;
+    if ((waiting ? ts2 && trained_q : ts1 || ts2) && !rx_sets_q[4]) rx_sets_q <= rx_sets_q + 1'b1;
     if (waiting ? ts2 : idle) peer_here_q <= 1'b1;
     if (peer_here_q && (waiting ? sent_ts2 : sent_idle) && !sent_q[4]) sent_q <= sent_q + 1'b1;
-    done_q <= sent_q[4] && (idling || heard_q >= 5'd8);
+    done_q <= sent_q[4] && (idling || rx_sets_q >= 5'd8);
 
     // Lane 0 has had twice the sets that it takes to train, and some other lane has not trained.
-    if (state == CONFIG_RCVR_CFG && heard_q[4] && !entered && !trained_q && width_enabled[0]) wide <= 1'b0;
-    if (state < CONFIG_DEBOUNCE && state != LINK_UP) wide <= LANES > 1 && width_enabled[1];
+    if (state == CONFIG_RCVR_CFG && rx_sets_q[4] && !entered && !trained_q
+        && width_enabled[0]) is_4x <= 1'b0;
+    if (state < CONFIG_DEBOUNCE && state != LINK_UP) is_4x <= LANES > 1 && width_enabled[1];
 
     if (entered) begin
-      {heard_q, sent_q, peer_here_q, timeout_q, done_q} <= '0;
+      {rx_sets_q, sent_q, peer_here_q, timeout_q, done_q} <= '0;
       case (state)
         POLLING_QUIET, CONFIG_DEBOUNCE: left_q <= TIMER_W'(MS_100);
         CONFIG_RCVR_CFG:                left_q <= TIMER_W'(MS_150);
@@ -143,7 +144,7 @@ module ib_training #(
 
     if (rst) begin
       {before_q, state} <= {DISABLED, POLLING_ACTIVE};
-      {send_nothing, wide} <= {1'b1, LANES > 1};
+      {send_nothing, is_4x} <= {1'b1, LANES > 1};
       {listening, link_up, recovered, failed} <= '0;
     end
   end

@@ -7,14 +7,14 @@ module ib_ts_detect #(
 
     input logic [17:0] symbols,  // the earlier one lowest
 
-    output logic ts1,      // a pulse for each sound set
+    output logic ts1,  // a pulse for each valid set
     output logic ts2,
-    output logic trained,  // the last eight sets were sound
+    output logic trained,  // the last eight sets were valid
     output logic idle      // the last eight symbols were idle data
 );
 
   localparam logic [8:0] NUMBER = {1'b0, ib_pkg::lane_number(LANE)};
-  // A sound set ends every 8 clocks, or 12 across a skip set.
+  // A valid set ends every 8 clocks, or 12 across a skip set.
   localparam logic [3:0] LONGEST_GAP = 4'd13;
 
   // A flag for each of the last four symbols, the oldest lowest.

@@ -9,7 +9,7 @@ module ib_unstripe #(
     input logic clk,
     input logic rst,
 
-    input logic                wide,
+    input logic                is_4x,
     input logic [18*LANES-1:0] symbols,
     input logic                valid,
 
@@ -42,10 +42,10 @@ module ib_unstripe #(
     if (pair_valid_q) slot_q <= slot + 1'b1;
 
     for (int n = 0; n < 4; n++) begin
-      if (wide) m_word[18*n+:18] <= columns[18*n+:18];
+      if (is_4x) m_word[18*n+:18] <= columns[18*n+:18];
       else if (slot == 2'(n)) m_word[18*n+:18] <= pair_q;
     end
-    m_valid <= wide ? valid : pair_valid_q && &slot;
+    m_valid <= is_4x ? valid : pair_valid_q && &slot;
     if (rst) {older_q, older_starts_q, odd_q, slot_q, pair_valid_q, m_valid} <= '0;
   end
 

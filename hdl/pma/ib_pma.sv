@@ -39,7 +39,7 @@ module ib_pma #(
   logic unused_idle, unused_notifying, unused_found;
 
   ib_mad_sequencer u_sequencer (
-      .*, .discard(1'b0), .silent(1'b0), .notify(1'b0),
+      .*, .discard(1'b0), .no_reply(1'b0), .notify(1'b0),
       .idle(unused_idle), .notifying(unused_notifying)
   );
   ib_mad_header u_header (.*);

@@ -29,7 +29,7 @@ module ib_port_info #(
     input  logic [3:0] physical_state,
 
     // To and from the physical layer
-    input  logic       phy_wide,
+    input  logic       phy_is_4x,
     output logic [1:0] width_enabled,
     output logic [1:0] down_default,
 
@@ -158,7 +158,8 @@ module ib_port_info #(
       4'd4: read_word <= {lid, master_sm_lid};
       4'd5: read_word <= capability_mask;
       4'd6: read_word <= {16'd0, lease_period};
-      4'd7: read_word <= {ib_pkg::PORT_NUMBER, width_enabled_q, WIDTH_SUPPORTED, 6'd0, phy_wide, !phy_wide};
+      4'd7: read_word <= {ib_pkg::PORT_NUMBER, width_enabled_q, WIDTH_SUPPORTED,
+                          6'd0, phy_is_4x, !phy_is_4x};
       4'd8: read_word <= {SDR, port_state, physical_state, down_default_q,
                           protect_bits, 3'd0, lmc, SDR, SDR};
       4'd9: read_word <= {1'b0, neighbor_mtu, master_sm_sl, VL_CAP, 4'd0,

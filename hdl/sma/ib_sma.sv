@@ -40,7 +40,7 @@ module ib_sma #(
     input  logic       set_refused,
 
     // To and from the physical layer
-    input  logic       phy_wide,
+    input  logic       phy_is_4x,
     output logic [1:0] width_enabled,
     output logic [1:0] down_default,
 
@@ -91,7 +91,7 @@ module ib_sma #(
 
   ib_mad_sequencer u_sequencer (
       .*,
-      .discard(port_state == ib_pkg::PORT_DOWN), .silent(denied || is_repress), .notify(trap_due)
+      .discard(port_state == ib_pkg::PORT_DOWN), .no_reply(denied || is_repress), .notify(trap_due)
   );
   ib_mad_header u_header (.*);
   ib_smp_decode #(.NUM_VLS(NUM_VLS)) u_decode (.*);

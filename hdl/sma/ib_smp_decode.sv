@@ -32,7 +32,7 @@ module ib_smp_decode #(
 
   logic [8:0] asked_q, modifier_good_q;
   logic [1:0] our_tid_q;
-  logic known_q, sound_q, notice_q, arbitration, in_data;
+  logic known_q, valid_q, notice_q, arbitration, in_data;
 
   assign arbitration = attribute == 16'h0018 && NUM_VLS > 1;
   assign in_data = index >= ib_pkg::AT_DATA && index < ib_pkg::AT_INITIAL_PATH;
@@ -64,11 +64,11 @@ module ib_smp_decode #(
     modifier_good_q[ib_pkg::IS_LOW_TABLE]  <= modifier[31:16] == 16'd1;
     modifier_good_q[ib_pkg::IS_HIGH_TABLE] <= modifier[31:16] == 16'd3;
 
-    {known_q, sound_q} <= {|asked_q, |(asked_q & modifier_good_q)};
+    {known_q, valid_q} <= {|asked_q, |(asked_q & modifier_good_q)};
     if (!version_known)          header_status <= ib_pkg::BAD_VERSION;
     else if (!is_get && !is_set) header_status <= ib_pkg::UNSUPPORTED_METHOD;
     else if (!known_q)           header_status <= ib_pkg::UNSUPPORTED_ATTRIBUTE;
-    else if (!sound_q)           header_status <= ib_pkg::INVALID_FIELD;
+    else if (!valid_q)           header_status <= ib_pkg::INVALID_FIELD;
     else                         header_status <= ib_pkg::STATUS_OK;
     served <= header_status == ib_pkg::STATUS_OK && !denied ? asked_q : '0;
 

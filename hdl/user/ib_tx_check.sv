@@ -75,7 +75,7 @@ module ib_tx_check #(
   logic [4:0] head_beat;
   logic [3:0] vl1;
   logic [1:0] lnh;
-  logic step, first0, first1, half0, ragged1;
+  logic step, first0, first1, half0, bad_keep1;
 
   assign step = advance && valid[0];
   assign first0 = head_beat == '0;
@@ -93,7 +93,7 @@ module ib_tx_check #(
       if (first0 || !words1[11]) begin
         words1 <= (first0 ? 12'd1 : words1) + (half0 ? 12'd1 : 12'(DATA_W / 32));
       end
-      ragged1 <= (ragged1 && !first0) || !(&keep0 || half0);
+      bad_keep1 <= (bad_keep1 && !first0) || !(&keep0 || half0);
     end
     if (rst) head_beat <= '0;
   end
@@ -112,7 +112,7 @@ module ib_tx_check #(
       m_head <= {ib_pkg::is_multicast(dlid), pkt_len};
       if (first1) no_vl2 <= !operational[vl1];
       writes2 <= words1 <= MAX_PKT_LEN;
-      bad_length2 <= ragged1 || words1 != {1'b0, pkt_len}
+      bad_length2 <= bad_keep1 || words1 != {1'b0, pkt_len}
           || words1 < (lnh == ib_pkg::LNH_GLOBAL ? 12'd16 : 12'd6);
       raw2 <= !lnh[1];
       over_mtu2 <= words1 > (12'd32 << neighbor_mtu | 12'd31);
