@@ -1,5 +1,6 @@
 """A port's physical layer: it trains, and turns packets into symbols and back."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Sequence
 
@@ -18,8 +19,9 @@ from ibgold.wire.symbols import (
     stripe,
 )
 
-_BURST_ERRORS, _BURST_TIME = 4, 16  # so many errors in so many symbol times make it retrain
+_BURST_ERRORS, _BURST_TIME = 4, 16  # 4 errors in 16 symbol times start recovery
 _GRACE = 128  # symbol times of idle before the first packet, for a peer that comes up last
+_BAD = re.compile(BAD)
 _KINDS_ON_LANE_0 = {kind.on_lane(0): kind for kind in TS}
 
 
@@ -46,7 +48,7 @@ class Phy:
         self._receiver = Receiver(lanes)
         self._errors: deque[int] = deque(maxlen=_BURST_ERRORS)
         self._ahead = [""] * lanes  # chosen, and not yet sent
-        self._sent = self._chosen = self._open_at = 0  # in symbol times
+        self._received = self._sent = self._chosen = self._open_at = 0  # in symbol times
         self._skipped_at = -self.skip_interval * starts_up  # its COM lines the lanes up
         if starts_up:
             self.training.enter(State.LINK_UP)
@@ -67,8 +69,8 @@ class Phy:
         if training.width == 1:
             lanes = [lanes[0], *[QUIET * len(lanes[0])] * (len(lanes) - 1)]
             self._receiver.width = 1
-        if training.is_up:
-            self.symbol_errors += sum(lane.count(BAD) for lane in lanes[: training.width])
+        is_burst = training.is_up and self._count_errors(lanes[: training.width])
+        self._received += len(lanes[0])
         for event in self._receiver.feed(lanes):
             if isinstance(event, Framed):
                 training.received_idle(TS_SIZE)  # the peer is up, so it has been through idle
@@ -82,10 +84,12 @@ class Phy:
                 training.received_set(kind, len(event.lanes) if event.kind else 1)
             elif isinstance(event, Idle):
                 training.received_idle(len(event.symbols) // self._receiver.width)
-            elif (isinstance(event, Stray) and self._is_major(event)) or (
+            elif (isinstance(event, Stray) and event.symbol == QUIET) or (
                 isinstance(event, LaneFault) and training.width > 1
             ):
                 training.retrain()
+        if is_burst and not self._starts_up:
+            training.retrain()
         return packets
 
     def transmit(self, count: int) -> list[str]:
@@ -101,11 +105,15 @@ class Phy:
         self._ahead = [lane[count:] for lane in self._ahead]
         return lanes
 
-    def _is_major(self, stray: Stray) -> bool:
-        if stray.symbol == BAD:
-            self._errors.append(stray.at)
-            return len(self._errors) == _BURST_ERRORS and stray.at - self._errors[0] < _BURST_TIME
-        return stray.symbol == QUIET
+    def _count_errors(self, lanes: Sequence[str]) -> bool:
+        """Say whether there was a burst. Errors on several lanes in one symbol time count once."""
+        times = {match.start() for lane in lanes for match in _BAD.finditer(lane)}
+        self.symbol_errors += len(times)
+        errors, is_burst = self._errors, False
+        for at in sorted(times):
+            errors.append(self._received + at)
+            is_burst |= len(errors) == _BURST_ERRORS and errors[-1] - errors[0] < _BURST_TIME
+        return is_burst
 
     def _choose(self, room: int) -> list[str]:
         training = self.training

@@ -214,12 +214,13 @@ def test_skip_sets_of_any_length_disturb_nothing(by_lane):
     assert link.states == [ACTIVE]
 
 
-@pytest.mark.parametrize("lanes", [1, 4])
-def test_three_errors_are_only_counted_and_four_start_recovery(lanes):
+@pytest.mark.parametrize(("lanes", "faulty"), [(1, [0]), (4, [0]), (4, [3]), (4, range(4))])
+def test_three_errors_are_only_counted_and_four_start_recovery(lanes, faulty):
+    """Errors on several lanes in one symbol time count once."""
     link = Link(lanes, skew=6).bring_up()
-    link.cable.inject_errors(3)
+    link.cable.inject_errors(3, faulty)
     assert (link.run(5).states, link.counts) == ([ACTIVE], (3, 0, 0))
-    link.cable.inject_errors(4)
+    link.cable.inject_errors(4, faulty)
     assert (link.run(10).states, link.counts) == ([ACTIVE, RECOVERING, ACTIVE], (7, 1, 0))
     assert link.ask(subn_get(NodeInfo, to_lid=2))
 
