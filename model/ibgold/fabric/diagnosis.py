@@ -19,7 +19,9 @@ def diagnose(adapter: Adapter, trace: Trace, errors: list[str], timeout: int) ->
         if not errors:
             return None
         headline = "the port is Active, but OpenSM logged an error"
-    lines = [headline, *_items(adapter, errors, timeout)]
+    # If the device's code has died, the timeouts that follow say nothing more.
+    has_died = any(found.rule.startswith("device.") for _, found in trace.findings)
+    lines = [headline, *([] if has_died else _items(adapter, errors, timeout))]
     return "\n".join([*lines, *trace.explained(*Severity)])
 
 

@@ -16,6 +16,9 @@ StrPath = str | os.PathLike[str]
 _DEFAULT_PARTITIONS = b"Default=0x7fff : ALL=full ;\n"
 _DEFAULT_POLICY = "qos-levels\nqos-level\nname: default\nsl: 0\nend-qos-level\nend-qos-levels\n"
 _ERROR = re.compile(r"\bERR [0-9A-F]{4}\b|PARSE ERROR|Errors during initialization")
+# OpenSM replaces a LID such as 0xFFFF, which many ports have after a reset. It asks any node with
+# one of Mellanox's device IDs for that vendor's attribute 0xFF90, and does without an answer.
+_HARMLESS = re.compile(r"ERR 0F04|MLNXExtendedPortInfo|Attr 0xFF90")
 _SWEEP_END = re.compile(r"SUBNET UP|Errors during initialization")
 _STAMP = re.compile(r"^.*?\[[0-9A-F]+\] 0x[0-9a-fA-F]{2} -> ")
 _RESERVED = {
@@ -97,8 +100,17 @@ class SubnetManager:
 
     @property
     def errors(self) -> list[str]:
-        lines = self.log.splitlines()
-        return [_STAMP.sub("", line).strip() for line in lines if _ERROR.search(line)]
+        """Those that OpenSM does not get over by itself."""
+        return [_first_line(entry) for entry in self._errors if not _HARMLESS.search(entry)]
+
+    @property
+    def harmless_errors(self) -> list[str]:
+        return [_first_line(entry) for entry in self._errors if _HARMLESS.search(entry)]
+
+    @property
+    def _errors(self) -> list[str]:
+        """An entry of the log goes on in the lines that start with a tab."""
+        return [entry for entry in re.split(r"\n(?!\t)", self.log) if _ERROR.search(entry)]
 
     @property
     def complaint(self) -> str:
@@ -112,6 +124,10 @@ class SubnetManager:
             self.child.signal(signal.SIGKILL)  # a gentle exit would need the fabric's answers
             self.child.close()
             self.read_log()
+
+
+def _first_line(entry: str) -> str:
+    return _STAMP.sub("", entry.partition("\n")[0]).strip()
 
 
 def _read(path: StrPath | None) -> bytes:

@@ -1,6 +1,6 @@
 """One fabric from start to end: its folder, its sockets and its processes.
 
-Whatever takes simulated time is a generator that yields orders for the cable. A plain loop
+Whatever takes simulated time is a generator that yields requests for the cable. A plain loop
 drives it from a program, and a coroutine from inside a simulator, so there are no threads.
 """
 
@@ -24,7 +24,7 @@ from ibgold.fabric.adapter import Adapter
 from ibgold.fabric.cable import Link, Progress, RunRequest
 from ibgold.fabric.child import Child, ending
 from ibgold.fabric.diagnosis import diagnose
-from ibgold.fabric.errors import FabricError
+from ibgold.fabric.errors import FabricError, log
 from ibgold.fabric.opensm import OpenSM, StrPath, SubnetManager
 from ibgold.fabric.port import PORT_GUID
 from ibgold.fabric.server import Server
@@ -33,6 +33,7 @@ from ibgold.fabric.trace import Trace
 from ibgold.host.sweep import BringUpError
 from ibgold.mad.attributes import PortInfo
 from ibgold.mad.packet import Packet
+from ibgold.report.words import printable
 
 T = TypeVar("T")
 Steps = Generator[RunRequest | None, Progress | None, T]  # None: the cable has nothing to do
@@ -156,6 +157,8 @@ class Session:
             errors.append("it fell silent before the end of its sweep")
         if report := diagnose(self._adapter, self._trace, errors, self._timeout):
             raise BringUpError(report)
+        for error in dict.fromkeys(sm.harmless_errors):
+            log.warning("OpenSM got over this error: %s", printable(error))
 
     def _serve(self, done: Callable[[], object], *, keep_time: bool = False) -> Steps[None]:
         """Unless `keep_time`, simulated time stands still while nothing is on its way."""

@@ -16,7 +16,7 @@ from ibgold.wire.link_packet import LinkPacket
 
 
 class Trace:
-    """Only the endpoint is on trial, so `findings` leaves out what the host was told to send."""
+    """Only the endpoint is under test, so `findings` leaves out what the host was told to send."""
 
     def __init__(self, identity: Identity | None, pcap: BinaryIO | None) -> None:
         self.packets: list[Packet] = []

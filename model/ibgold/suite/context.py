@@ -159,7 +159,7 @@ class TestContext(Partner):
     @contextlib.contextmanager
     def unjudged(self) -> Iterator[None]:
         """Nothing in the block becomes a finding. A step that cannot go on raises Mismatch."""
-        self.scoreboard.is_judging = False
+        self.scoreboard.is_judging, self._failure = False, None
         try:
             yield
         finally:

@@ -10,6 +10,7 @@ from ibgold.check.finding import finding
 from ibgold.check.link import rules
 from ibgold.check.record import Found, Record
 from ibgold.check.rule import Severity
+from ibgold.check.sma.rules import NO_REPLY
 from ibgold.dut.errors import DeviceFault
 from ibgold.dut.features import Feature
 from ibgold.dut.scoreboard import Mismatch
@@ -18,11 +19,12 @@ from ibgold.mad.packet import Packet
 from ibgold.report.results import BringUp, Crossing, LocatedFinding, NotChecked, Result
 from ibgold.signals.stream import StreamError
 from ibgold.suite.context import NotRun, TestContext
+from ibgold.suite.no_reply import why_no_reply_to
 from ibgold.suite.options import Option
 from ibgold.suite.plan import REPLAY, Job, stage_of
 from ibgold.suite.registry import Test
 from ibgold.suite.stages import TESTS
-from ibgold.suite.survey import survey, try_bring_up
+from ibgold.suite.survey import ever_answers, survey, try_bring_up
 
 Hint = Callable[[TestContext], Awaitable[str]]
 
@@ -49,6 +51,7 @@ async def run_job(
     await t.start()
     is_surveyed = is_dead = False
     stopped = ""  # why the rest are not run
+    explained: set[str] = set()
     for name, seed in job.tests:
         if reason := stopped or ("--skip names it" if name in job.skip else ""):
             result = Result(name, stage_of(name), seed, "not-run", reason)
@@ -66,11 +69,14 @@ async def run_job(
         if has_failed and t.has(Feature.LANES) and not t.lanes.has_trained:
             result.hint = await why_no_link(t)
             stopped = f"the link never trained in {name}"
-        elif has_failed and not t.has_answered and test.stage not in _NEED_NO_REPLY:
+        elif has_failed and test.stage not in _NEED_NO_REPLY and not await ever_answers(t):
             result.hint = await why_no_reply(t)
             stopped = f"no usable reply came in {name}" if result.hint else ""
-        elif len(result.steps) > 1 and not job.steps:
-            result = await _shrink(t, test, result)
+        else:
+            hint = await _explain_no_reply(t, result, explained)
+            if len(result.steps) > 1 and not job.steps:
+                result = await _shrink(t, test, result)
+            result.hint = hint
         is_dead = bool(stopped)
         if name == _BRING_UP:
             result.bring_up = BringUp(True) if result.result == "pass" else await try_bring_up(t)
@@ -122,6 +128,15 @@ async def run_test(t: TestContext, test: Test, seed: int, steps: Sequence[int] =
     result.coverage = dict(t.coverage.hits)
     result.not_checked = [*t.backend.not_checked, *_other_ports(t)]
     return result
+
+
+async def _explain_no_reply(t: TestContext, result: Result, explained: set[str]) -> str:
+    """A report shows the hint of a cause's first test, so each cause is narrowed down once."""
+    first = result.findings[0] if result.findings and result.result != "pass" else None
+    if not first or first.rule != NO_REPLY.id or first.finding.message in explained:
+        return ""
+    explained.add(first.finding.message)
+    return await why_no_reply_to(t, Packet.fromhex(first.packet.data))
 
 
 def _findings_of(t: TestContext, error: Exception) -> list[Found]:

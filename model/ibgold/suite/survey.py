@@ -34,6 +34,15 @@ async def survey(t: TestContext) -> None:
             t.absent.add(option)
 
 
+async def ever_answers(t: TestContext) -> bool:
+    """The first test of a run may have asked nothing but an unusual request."""
+    if not t.has_answered and t.name != "get_node_info":
+        with t.unjudged(), contextlib.suppress(AssertionError):
+            await t.begin()
+            await t.get(NodeInfo)
+    return t.has_answered
+
+
 async def try_bring_up(t: TestContext) -> BringUp:
     """Do what OpenSM does, and overlook all that OpenSM overlooks."""
     with t.unjudged():

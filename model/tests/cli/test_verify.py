@@ -1,6 +1,7 @@
 """`ibgold verify`'s options and its folder, on a device that needs no simulator."""
 
 import itertools
+import re
 import shlex
 import signal
 import subprocess
@@ -57,6 +58,14 @@ def test_the_again_command_finds_the_same_fault(ibgold, faulty):
     again = ibgold(*shlex.split(first.json["tests"][0]["replay"])[1:], "--json")
     assert (first.status, again.status) == (1, 1)
     assert first.json["findings"][0]["message"] == again.json["findings"][0]["message"]
+
+
+def test_the_page_links_to_each_finding_and_shows_its_request(ibgold, faulty, tmp_path):
+    faulty('[waivers]\n"smp.read-back" = "<b>one subnet</b>"\n')
+    ibgold("verify", *READ_BACK)
+    page = (tmp_path / "ibgold-results/report.html").read_text()
+    assert set(re.findall('href="#(.*?)"', page)) == set(re.findall('id="(.*?)"', page))
+    assert all(words in page for words in ("finding-1", "The request", "&lt;b&gt;one subnet"))
 
 
 @pytest.mark.parametrize("key", ['"smp.read-back"', "smp.read-back", "port_info_reads_back"])

@@ -122,6 +122,21 @@ def test_a_failed_bring_up_says_why(ib_fabric, corrupt, name, change, words):
     assert re.search(words, " ".join(str(failure.value).split()))
 
 
+def test_a_lid_that_opensm_replaces_is_no_failure(ib_fabric, corrupt, caplog):
+    corrupt(replies("PortInfo", lambda p: p if p.attribute(PortInfo).lid else p.edit(lid=0xFFFF)))
+    assert ib_fabric().lid == 2
+    assert "ERR 0F04" in caplog.text
+
+
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_a_vendors_attribute_that_opensm_does_without_is_no_failure(
+    ib_fabric, corrupt, is_answered
+):
+    corrupt(replies("0xFF90", lambda reply: reply if is_answered else None))
+    fabric = ib_fabric(Device(device_id=0x1003))
+    assert (fabric.lid, "MLNXExtendedPortInfo" in fabric.sm_log) == (2, True)
+
+
 def test_an_endpoint_with_no_link_packets_to_show_is_named(ib_fabric, corrupt):
     corrupt(lambda data: None if isinstance(data, LinkPacket) else data)
     with pytest.raises(BringUpError, match="no link packet with Op 0"):
