@@ -61,6 +61,7 @@ int handle(const uint8_t *in, uint8_t *out)
     case 22: sleep(100); break; /* sleep */
     case 23: signal(SIGALRM, SIG_IGN); sleep(100); break;
     case 24: _Exit(3);
+    case 25: *(volatile uint32_t *)0xF0001000 = 1; break; /* high register */
     }
     return 1;
 }

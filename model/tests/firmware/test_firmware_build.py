@@ -122,7 +122,7 @@ def test_cpp_and_c_build_together(build, tmp_path):
         extern "C" int from_c(void);
         static std::vector<int> values{from_c()};
         struct Smp { char bytes[256]; };
-        bool handle(const Smp *, Smp *out) noexcept { return out->bytes[0] = values.at(0); }
+        bool handle(const Smp &, Smp *out) noexcept { return out->bytes[0] = values.at(0); }
         int main() { for (;;); }
     """
     files = {"sma.cpp": source, "other.c": "int from_c(void) { int new = 7; return new; }"}

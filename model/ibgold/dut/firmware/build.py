@@ -172,7 +172,9 @@ class _Build:
             inputs: list[str | Path] = [source]
             if own := {hook: f for hook, (path, f) in self._defined.items() if path == source}:
                 calls = scratch / f"calls{number}{source.suffix}"
-                calls.write_text(hooks.calls(self._table, own))
+                calls.write_text(
+                    hooks.calls(self._table, own, is_cpp=source.suffix in CPP_SUFFIXES)
+                )
                 inputs = ["-include", source, calls]
             output = scratch / f"{number}-{source.stem}.o"
             self._compiler.run("-c", *optional, *self._flags(source), *inputs, "-o", output)

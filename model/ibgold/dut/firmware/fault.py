@@ -88,10 +88,10 @@ def _crash(kind: str, log: str) -> str:
         return f"failed the assertion `{''.join(failed[-1])}`"
     if kind == "ABRT" and (thrown := re.findall(r"after throwing an instance of (.*)", log)):
         return f"did not catch the exception {thrown[-1]}"
-    if kind == "SEGV" and (at := re.search(r"SEGV on unknown address 0x(\w+)", log)):
-        address = int(at[1], 16)
-        if 0x1000 <= address < 1 << 32:
-            return f"used the address {address:#x}, which may be a register of the board"
+    # The address is not shown, since from 2 GiB on the sanitizer reports another in its place.
+    at = re.search(r"SEGV on unknown address 0x(\w+)", log)
+    if at and 0x1000 <= int(at[1], 16) < 1 << 32:
+        return "used an address that the host does not have, perhaps a register of the board"
     return _SIGNALS.get(kind, f"got signal {kind}")
 
 

@@ -5,6 +5,7 @@ the arguments and converts the types, and the function may be static or have a C
 """
 
 from collections.abc import Mapping
+from itertools import chain, repeat
 
 from ibgold.config.software import Firmware
 from ibgold.dut.firmware.functions import Function
@@ -21,36 +22,32 @@ SIGNATURES = {
     "violation": "void {}(int port, int trap, const uint8_t *packet, size_t size)",
     "trap": "int {}(int port, uint8_t *out)",
 }
-_IN, _OUT = "IBGOLD_POINTER(ibgold_in)", "IBGOLD_POINTER(ibgold_out)"
+_IN, _OUT, _PORT, _SIZE, _VALUE = (
+    f"ibgold_{name}" for name in ("in", "out", "port", "size", "value")
+)
+_IN_PLACE = f"__builtin_memcpy({_OUT}, {_IN}, {_SIZE})"  # the reply replaces the request
 _ARGUMENTS = {
-    "reset": "",
-    "handle": f"{_IN}, {_OUT}",
-    "tick": "ibgold_value",
-    "link": "ibgold_port, ibgold_value",
-    "arrival": "ibgold_port, ibgold_value",
-    "violation": f"ibgold_port, ibgold_value, {_IN}, ibgold_size",
-    "trap": f"ibgold_port, {_OUT}",
+    "reset": [],
+    "handle": [_IN, _OUT],
+    "tick": [_VALUE],
+    "link": [_PORT, _VALUE],
+    "arrival": [_PORT, _VALUE],
+    "violation": [_PORT, _VALUE, _IN, _SIZE],
+    "trap": [_PORT, _OUT],
 }
-# The other forms of `handle`, by Function.shape. With one pointer, the reply replaces the request.
-_HANDLE_ARGUMENTS = {
-    "pnp": f"{_IN}, ibgold_size, {_OUT}",
-    "p": "IBGOLD_POINTER(__builtin_memcpy(ibgold_out, ibgold_in, ibgold_size))",
-}
+_OTHER_HANDLES = {"pnp": [_IN, _SIZE, _OUT], "p": [_IN_PLACE]}  # by Function.shape
 _PRELUDE = """
 #pragma GCC diagnostic ignored "-Wconversion"
 #pragma GCC diagnostic ignored "-Wsign-conversion"
 #pragma GCC diagnostic ignored "-Wunused-parameter"
-#pragma GCC diagnostic ignored "-Wunused-macros"
 #ifdef __cplusplus
-struct ibgold_pointer { void *to; template <class T> operator T *() { return static_cast<T *>(to); } };
-#define IBGOLD_POINTER(to) ibgold_pointer{to}
-#define IBGOLD_EXTERN extern "C"
+/* These do for C++ what void * does for C. */
+struct ibgold_pointer { void *to; template <class T> operator T *() { return (T *)to; } };
+struct ibgold_reference { void *to; template <class T> operator T &() { return *(T *)to; } };
 #else
 #pragma GCC diagnostic error "-Wint-conversion"
-#define IBGOLD_POINTER(to) to
-#define IBGOLD_EXTERN extern
 #endif
-"""  # noqa: E501
+"""
 
 
 def out_size(table: Firmware) -> int:
@@ -62,37 +59,49 @@ def in_size(table: Firmware, handle: Function | None) -> int:
     return 1 if handle and handle.shape == "pnp" else out_size(table)
 
 
-def calls(table: Firmware, defined: Mapping[str, Function]) -> str:
+def calls(table: Firmware, defined: Mapping[str, Function], *, is_cpp: bool) -> str:
     """The text to follow a source, which defines the functions of these hooks."""
-    return _PRELUDE + "".join(_call(table, hook, each.shape) for hook, each in defined.items())
+    text = _PRELUDE
+    for hook, function in defined.items():
+        arguments = _ARGUMENTS[hook]
+        if hook == "handle":
+            arguments = _OTHER_HANDLES.get(function.shape, arguments)
+        if is_cpp:
+            arguments = list(map(_for_cpp, arguments, chain(function.parameters, repeat(""))))
+        text += _call(table, hook, arguments, 'extern "C" ' * is_cpp)
+    return text
 
 
 def other_calls(table: Firmware, hooks: list[str]) -> str:
     """A source for the hooks that are not named, or whose function may be in a library."""
-    text = "#include <stddef.h>\n#include <stdint.h>\n" + _PRELUDE
+    text = "#include <stddef.h>\n#include <stdint.h>\n"
     for hook in hooks:
         if name := getattr(table, hook):
             text += f'#line 1 "{PLACE}{hook}"\n{SIGNATURES[hook].format(name)};\n'
-        text += _call(table, hook, "")
+        text += _call(table, hook, _ARGUMENTS[hook])
     return text
 
 
-def _call(table: Firmware, hook: str, shape: str) -> str:
+def _for_cpp(argument: str, parameter: str) -> str:
+    if argument not in (_IN, _OUT, _IN_PLACE):
+        return argument
+    return f"ibgold_{'reference' if '&' in parameter else 'pointer'}{{{argument}}}"
+
+
+def _call(table: Firmware, hook: str, arguments: list[str], linkage: str = "") -> str:
     """A function that returns the size of what the hook wrote to `out`."""
-    arguments = _ARGUMENTS[hook]
-    if hook == "handle":
-        arguments = _HANDLE_ARGUMENTS.get(shape, arguments)
     name = getattr(table, hook)
+    call = f"{name}({', '.join(arguments)})"
     if name is None:
         body = "return 0;"
     elif hook not in ("handle", "trap"):
-        body = f"{name}({arguments}); return 0;"
+        body = f"{call}; return 0;"
     elif table.attach == "mad":
-        body = f"return {name}({arguments}) ? {MAD_SIZE} : 0;"
+        body = f"return {call} ? {MAD_SIZE} : 0;"
     else:
-        body = f"return 0 + {name}({arguments});"
+        body = f"return {call};"
     head = (
-        f"int ibgold_{hook}(int ibgold_port, __UINT64_TYPE__ ibgold_value, void *ibgold_in, "
-        "unsigned ibgold_size, void *ibgold_out)"
+        f"int ibgold_{hook}(int {_PORT}, __UINT64_TYPE__ {_VALUE}, void *{_IN}, "
+        f"unsigned {_SIZE}, void *{_OUT})"
     )
-    return f'#line 1 "{PLACE}{hook}"\nIBGOLD_EXTERN {head}; {head} {{ {body} }}\n'
+    return f'#line 1 "{PLACE}{hook}"\n{linkage}{head}; {head} {{ {body} }}\n'
