@@ -1,15 +1,16 @@
-"""Rules, findings and the diagnosis of known mistakes."""
+"""Rules, findings and the diagnosis of known mistakes.
+
+The subpackages import one way: packet, phy, link, sma, sa, srp, then online.py and offline.
+"""
 
 # Importing a module of rules adds them to RULES, in this order.
 # ruff: noqa: F401, I001
 from ibgold.check.packet import rules as _packet
 from ibgold.check.phy import rules as _phy
-from ibgold.check.phy import training_rules as _training
 from ibgold.check.link import rules as _link
 from ibgold.check.sma import rules as _sma
+from ibgold.check.sa import rules as _sa
+from ibgold.check.srp import rules as _srp
 from ibgold.check import device_rules as _device
 from ibgold.check.offline import rules as _offline
 from ibgold.check import capture_rules as _capture
-from ibgold.check.sa import rmpp_rules as _rmpp
-from ibgold.check.sa import event_rules as _events
-from ibgold.check.srp import rules as _srp

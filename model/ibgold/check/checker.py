@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ibgold.check import capture_rules
 from ibgold.check.finding import Finding, downgrade_to_warning, finding
 from ibgold.check.packet import rules
-from ibgold.check.packet.framing import check_framing, check_link_packet
+from ibgold.check.packet.framing import check_framing, check_link_packet, wrong_crc_rule
 from ibgold.check.packet.headers import Identity, check_headers, check_link_header
 from ibgold.check.record import Form, Found, Record
 from ibgold.check.rule import RULES, Severity
@@ -19,6 +19,8 @@ _KEPT_OF_EACH = 100
 _LENGTH_RULES = (rules.LENGTH.id, rules.DOUBLE_VCRC.id)
 FRAMING_RULES = (rules.ICRC.id, rules.VCRC.id, *_LENGTH_RULES)
 FRAMING_FAULTS = {*FRAMING_RULES, rules.LPCRC.id}
+_UNDIAGNOSED = {rule.id: finding(rule, rule.meaning) for rule in (rules.ICRC, rules.VCRC)}
+_ROCE, _SRP, _MAD = Form.ROCE, Form.SRP, Form.MAD
 
 
 class NotChecked(NamedTuple):
@@ -76,8 +78,11 @@ class Checker:
         return not (counts[Severity.VIOLATION] or (strict and counts[Severity.WARNING]))
 
     def _in_context(self, record: Record, found: list[Finding]) -> list[Finding]:
-        """A fault is no violation if the bench made it, or if its sender has owned up to it."""
-        self.misframed += any(each.rule in FRAMING_FAULTS for each in found)
+        """Downgrade findings in injected packets, and in packets that end in EBP."""
+        for each in found:
+            if each.rule in FRAMING_FAULTS:
+                self.misframed += 1
+                break
         if record.tap.is_stimulus:
             faults = [each.rule for each in found if each.severity != Severity.NOTE]
             message = f"The bench broke {', '.join(faults)} on purpose."
@@ -96,17 +101,19 @@ class Checker:
             return [] if record.remarks else [finding(capture_rules.CUT_OFF, message, at=len(data))]
         if record.link_packet:
             return check_link_packet(data) or list(check_link_header(data))
-        if form is Form.ROCE:
+        if form is _ROCE:
             from ibgold.check.packet.roce import check_roce  # most captures need none of it
 
             return check_roce(data)
-        if form is Form.SRP:
+        if form is _SRP:
             from ibgold.check.srp.command import check_command
 
             self.unframed += 1
             return check_command(data)
+        if len(self.findings) >= MAX_FINDINGS and (counted := self._undiagnosed(record)):
+            return [counted]
         packet = Packet.of(data)
-        if form is Form.MAD:
+        if form is _MAD:
             self._unframed(record, "the file holds neither a packet's length nor its CRCs")
             return list(check_headers(packet, self.identity))
         if (given := record.abridged_at) is not None:
@@ -127,12 +134,19 @@ class Checker:
             packet = Packet.seal(body)
         return findings + list(check_headers(packet, self.identity))
 
+    def _undiagnosed(self, record: Record) -> Finding | None:
+        """A wrong CRC whose finding will not be kept is only counted, since a diagnosis is slow."""
+        if record.bad or record.is_inexact or record.abridged_at or record.tap.is_bench:
+            return None
+        found = _UNDIAGNOSED.get(wrong_crc_rule(record.data))
+        return found if found and self.tally[found.rule, found.severity] >= _KEPT_OF_EACH else None
+
     def _unframed(self, record: Record, reason: str, lost: tuple[str, ...] = FRAMING_RULES) -> None:
         self.unframed += 1
         self.skip(record, lost, reason)
 
     def _check_start(self, packet: Packet, given: int) -> list[Finding]:
-        """Bytes that the reader made up are no evidence, so a finding must survive other ones."""
+        """Keep only the findings that do not depend on the bytes which the reader filled in."""
         other = Packet(packet[:given].ljust(len(packet), b"\1"))
         either_way = list(check_headers(other, self.identity))
         return [

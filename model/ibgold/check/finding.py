@@ -32,11 +32,11 @@ def finding(
     return Finding(rule.id, rule.severity, message, cause or rule.cause, at, expected, actual, size)
 
 
-def downgrade_to_warning(found: Finding, doubt: str) -> Finding:
-    """A violation becomes a warning, where the capture cannot rule out an innocent cause."""
+def downgrade_to_warning(found: Finding, reason: str) -> Finding:
+    """Make a violation a warning, because no real peer minds, or the cause may be harmless."""
     if found.severity != Severity.VIOLATION:
         return found
-    return replace(found, severity=Severity.WARNING, cause=f"{found.cause} {doubt}")
+    return replace(found, severity=Severity.WARNING, cause=f"{found.cause} {reason}")
 
 
 def hexed(*parts: bytes) -> str:

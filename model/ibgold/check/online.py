@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ibgold.check.checker import Checker
+from ibgold.check.checker import FRAMING_RULES, Checker
 from ibgold.check.finding import Finding, finding
 from ibgold.check.link import rules as link_rules
 from ibgold.check.link.credits import CreditMonitor
@@ -12,13 +12,22 @@ from ibgold.check.packet.headers import Identity
 from ibgold.check.record import Found, Record
 from ibgold.check.rule import Severity
 from ibgold.check.sma import rules
-from ibgold.check.sma.exchange import check_answer, late, promised, unwanted
+from ibgold.check.sma.counters import check_counters
+from ibgold.check.sma.echo import check_echo
+from ibgold.check.sma.exchange import (
+    check_answer,
+    deadline,
+    follow_doubtful,
+    late,
+    unanswered,
+    unwanted,
+)
 from ibgold.check.sma.expectation import DONT_CARE, Expectation, expectation_for
 from ibgold.check.sma.port_model import PortModel
-from ibgold.check.sma.reply import check_echo
+from ibgold.check.sma.reply import Answer
 from ibgold.check.sma.traps import TrapMonitor
-from ibgold.mad.attributes import Attribute, PortState
-from ibgold.mad.datagram import SMP, Method, PerfMAD
+from ibgold.mad.attributes import PortState
+from ibgold.mad.datagram import SMP, MadHeader, Method, PerfMAD
 from ibgold.mad.packet import Packet
 from ibgold.wire.crc import VCRC_SIZE, lpcrc
 from ibgold.wire.headers import MANAGEMENT_VL
@@ -33,18 +42,18 @@ class _Request:
     packet: Packet
     time: int
     expectation: Expectation
-    is_crowded: bool  # it came while another was unanswered, and VL15 may drop for that
+    overlaps_previous: bool  # another was unanswered, so VL15 may drop this one
 
 
 class OnlineChecker:
-    """`identity` is the stated part of [device]. Set `has_pma` if silence from it is a fault."""
+    """`identity` is the stated part of [device]. Set `has_pma` if the PMA must answer."""
 
     def __init__(
         self, identity: Identity, *, flow_control: bool, management_scale: int = 1
     ) -> None:
         self.has_pma = False
         self._identity, self._flow_control, self._scale = identity, flow_control, management_scale
-        self._constants: dict[int, Attribute] = {}
+        self._constants: dict[int, bytes] = {}
         self._now = 0
         self._latency: int | None = None
         self.reset()
@@ -75,22 +84,25 @@ class OnlineChecker:
         self.port_model.restart(PortState.DOWN, PortState.INIT)
         self._credits.restart()
 
-    def owed(self) -> list[str]:
-        """The replies still to wait for, and the silence after a packet that may get none."""
-        owed = [f"a reply to {each.packet}" for each in self._awaited]
+    def pending(self) -> list[str]:
+        """What the bench must still wait for: replies, and time for an unwanted one to come."""
+        pending = [f"a reply to {each.packet}" for each in self._awaited]
         if self._others and self._now < self._others[-1].time + 2 * self.latency:
-            owed.append("silence")
-        return owed
+            pending.append("no reply to a packet that needs none")
+        return pending
+
+    owed = pending
 
     def give_up(self) -> list[Found]:
         """The wait for replies has run out."""
-        lost, self._awaited = self._awaited, []
+        lost, self._awaited, found = self._awaited, [], []
         self._others.extendleft(lost)
-        return [
-            (each.record, finding(rule, f"No reply came to {each.packet}."))
-            for each in lost
-            if (rule := each.expectation.rule_if_no_reply) and not each.is_crowded
-        ]
+        for each in lost:
+            rule = None if each.overlaps_previous else each.expectation.rule_if_no_reply
+            if rule and (fault := unanswered(rule, each.packet, self.port_model)):
+                found.append((each.record, fault))
+            self._follow_doubtful(each)
+        return found
 
     def to_device(self, record: Record, *, bad: bool = False) -> Expectation:
         if record.link_packet:
@@ -108,9 +120,11 @@ class OnlineChecker:
             expectation.rule_if_reply not in (link_rules.ACCEPTED, rules.ANSWERED)
             and self.is_changing
         ):
-            # The Set before it may change what it is owed.
+            # The Set before it may change what is expected of it.
             expectation = Expectation(rule_if_no_reply=expectation.rule_if_no_reply)
-        request = _Request(record, packet, self._now, expectation, is_crowded=bool(self._awaited))
+        request = _Request(
+            record, packet, self._now, expectation, overlaps_previous=bool(self._awaited)
+        )
         # While the port is on its way back, the wait may be long.
         if expectation.rule_if_no_reply or (
             self.port_model.is_restarting and packet.smp and not expectation.rule_if_reply
@@ -132,12 +146,24 @@ class OnlineChecker:
         packet = Packet.of(record.data)
         if not broken:
             return found + list(self._check_packet(packet))
-        # A bad field that is only the echo of a bad request has its root in the answering.
-        if packet.mad and all(rule.startswith("smp.") for rule in broken):
+        # If the request had to be dropped, the fault is in the receiver. The reply only echoes it.
+        if packet.mad and not any(rule in FRAMING_RULES for rule in broken):
             request = self._request_for(packet.mad.tid)
-            if request and (fault := unwanted(request.expectation, packet)):
-                return [fault]
+            if request and (faults := self._check_unwanted(request, packet)):
+                return faults
         return found
+
+    def _check_unwanted(self, request: _Request, reply: Packet) -> list[Finding]:
+        if not (fault := unwanted(request.expectation, request.packet, reply)):
+            return []
+        self._follow_doubtful(request)
+        return [fault]
+
+    def _follow_doubtful(self, request: _Request) -> None:
+        was_restarting = self.port_model.is_restarting
+        follow_doubtful(request.packet, self.port_model)
+        if self.port_model.is_restarting and not was_restarting:
+            self._credits.restart()
 
     def _granted(self, packet: LinkPacket, bad: bool) -> None:
         update = packet.fields
@@ -154,7 +180,7 @@ class OnlineChecker:
                 self.port_model.restart(PortState.INIT, PortState.ACTIVE)
 
     def _check_packet(self, packet: Packet) -> Iterator[Finding]:
-        vl, mad = packet[0] >> 4, packet.mad
+        vl, mad = packet.vl, packet.mad
         if vl != MANAGEMENT_VL and self._flow_control:
             yield from self._credits.check_data(vl, len(packet))
         if isinstance(mad, SMP) and mad.method == Method.TRAP:
@@ -168,20 +194,26 @@ class OnlineChecker:
             yield finding(rules.UNASKED, f"{reply} answers no request that is open.")
             return
         asked = request.packet
-        if fault := unwanted(request.expectation, reply):
-            yield fault
+        model, latency = self.port_model, self._now - request.time
+        if faults := self._check_unwanted(request, reply):
+            yield from faults
             return
-        if echoes := list(check_echo(asked, reply, self.port_model)):
+        if echoes := check_echo(asked, reply, model):
             yield from echoes
-            return
+            # A reply about the right attribute may have a second fault in its data.
+            if not (asked.mad and reply.mad) or _subject(asked.mad) != _subject(reply.mad):
+                self._follow_doubtful(request)
+                return
+        if isinstance(asked.mad, PerfMAD) and reply.mad:
+            yield from check_counters(asked.mad, reply, reply.mad.status, model)
         if not (asked.smp and reply.smp):
             return
-        model, latency = self.port_model, self._now - request.time
         self._latency = min(latency, self._latency or latency)
-        if (promise := promised(model)) and latency > promise and not request.is_crowded:
-            yield late(reply, latency, promise)
+        if latency > deadline(model) and not request.overlaps_previous:
+            yield late(reply, latency, deadline(model))
         peer_armed = self._credits.peer_armed or not self._flow_control
-        yield from check_answer(asked.smp, reply, model, peer_armed=peer_armed)
+        answer = Answer(asked.smp, asked, reply, reply.smp.status)
+        yield from check_answer(answer, model, peer_armed=peer_armed)
         if model.is_restarting:
             self._credits.restart()
 
@@ -200,3 +232,7 @@ class OnlineChecker:
         elif request:
             self._others.remove(request)
         return request
+
+
+def _subject(mad: MadHeader) -> tuple[int, int, int]:
+    return mad.mgmt_class, mad.attribute_id, mad.attribute_modifier

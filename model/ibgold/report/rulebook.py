@@ -4,6 +4,7 @@ import textwrap
 
 from rich.text import Text
 
+import ibgold.capture.rules  # noqa: F401 - it adds the readers' rules to RULES
 from ibgold.check.rule import RULES, Rule
 from ibgold.report.verdict import STYLES, WIDTH
 
@@ -12,13 +13,19 @@ _INTRODUCTION = """\
 
 <!-- Made by `make docs` from model/ibgold/check. -->
 
-A **violation** is something that a real peer would drop or misread. A **warning** is suspicious,
-or rests on weak evidence. A **note** explains something, or states an assumption. Only violations
-fail a run, unless you pass `--strict`.
+Severity follows the consequence. Only violations fail a run, unless you pass `--strict`.
+
+| Severity | When |
+|---|---|
+| violation | A stock OpenSM or Linux peer fails or misreads, data is lost or damaged, or a protection that was switched on does not protect |
+| warning | No real peer sends the stimulus or minds the result, a deployed device does the same, or the evidence is weak |
+| note | An explanation, or an assumption that a reader made |
+
+Each rule has the gravest severity that its findings can have. A finding is a warning, and says why,
+where its case has no such consequence or a capture cannot rule out a harmless cause.
 
 A finding for a CRC or a length names the [mistake](mistakes.md) that explains the bytes. Otherwise
-it gives the likely cause below. `ibgold check` and `ibgold verify` share the rules. Where a capture
-cannot rule out an innocent cause, `check` gives a violation as a warning, and names the doubt."""
+it gives the likely cause below. `ibgold check` and `ibgold verify` share the rules."""  # noqa: E501
 
 
 def rule_list() -> Text:
@@ -32,14 +39,19 @@ def rule_list() -> Text:
 
 def rule_page(rule: Rule) -> Text:
     title = Text.assemble((rule.id, "bold"), " (", (rule.severity, STYLES[rule.severity]), ")")
-    parts = rule.meaning, f"Likely cause: {rule.cause}", f"Evidence: {rule.evidence}"
+    parts = rule.meaning, *_details(rule)
     return Text("\n\n").join([title, *(Text(textwrap.fill(part, WIDTH)) for part in parts)])
 
 
 def markdown() -> str:
     sections = [
         f"## `{rule.id}`\n\n**{rule.severity.title()}.** {rule.meaning}\n\n"
-        f"- Likely cause: {rule.cause}\n- Evidence: {rule.evidence}"
+        + "\n".join(f"- {each}" for each in _details(rule))
         for rule in RULES.values()
     ]
     return "\n\n".join([_INTRODUCTION, *sections]) + "\n"
+
+
+def _details(rule: Rule) -> list[str]:
+    parts = {"Consequence": rule.consequence, "Likely cause": rule.cause, "Evidence": rule.evidence}
+    return [f"{label}: {text}" for label, text in parts.items() if text]

@@ -87,6 +87,7 @@ class Lab:
         return self
 
     def credits(self, sent, limit):
+        self.set_port(operational_vls=1)
         for side in (0, 1, 0, 1):
             self.send(LinkPacket.build(fccl=limit), side)
         for _ in range(sent):
@@ -121,12 +122,12 @@ def one_behind(lab):
     return lab
 
 
+def restarted(lab):
+    return lab.set_port(port_state=PortState.DOWN).ask(PORT)
+
+
 def from_init(lab, **edits):
-    return (
-        lab.set_port(port_state=PortState.DOWN)
-        .ask(PORT)
-        .set_port(edits, port_state=PortState.ACTIVE)
-    )
+    return restarted(lab).set_port(edits, port_state=PortState.ACTIVE)
 
 
 NODE, PORT = Endpoint().respond(GET), subn_get(PortInfo)
@@ -160,6 +161,10 @@ CASES = {
         lambda lab: lab.ask(GET).send(GET.edit(tid=9)),
     ),
     "port.state violation": (
+        lambda lab: restarted(lab).set_port({"port_state": 2}, port_state=PortState.ARMED),
+        lambda lab: restarted(lab).set_port(port_state=PortState.ARMED),
+    ),
+    "port.state warning": (
         lambda lab: from_init(lab, port_state=PortState.ACTIVE, status=0),
         from_init,
     ),
@@ -168,10 +173,18 @@ CASES = {
         lambda lab: lab.set_port(port_state=PortState.DOWN).ask(PORT),
     ),
     "smp.read-back violation": (
+        lambda lab: lab.set_port({"lid": 2}, lid=9),
+        lambda lab: lab.set_port(lid=9),
+    ),
+    "smp.read-back violation of a P_Key": (
+        lambda lab: lab.ask(subn_set(PKeyTable(p_keys=(0xFFFF, 2))), p_keys=(0xFFFF,)),
+        lambda lab: lab.ask(subn_set(PKeyTable(p_keys=(0xFFFF, 2)))),
+    ),
+    "smp.read-back warning": (
         lambda lab: lab.set_port(lid=9).ask(PORT, lid=2),
         lambda lab: lab.set_port(lid=9).ask(PORT),
     ),
-    "smp.read-back violation of a table": (
+    "smp.read-back warning of a table": (
         lambda lab: lab.ask(subn_set(PKeyTable(p_keys=(0xFFFF, 2)))).ask(
             subn_get(PKeyTable), p_keys=(0xFFFF,)
         ),
@@ -186,7 +199,7 @@ CASES = {
         lambda lab: keyed(lab).ask(GET, instead=NODE),
         lambda lab: keyed(lab).ask(GET).ask(GET.edit(m_key=7)),
     ),
-    "trap.rate violation": (
+    "trap.rate warning": (
         lambda lab: lab.set_port(subnet_timeout=18).traps(10 * MS),
         lambda lab: lab.set_port(subnet_timeout=18).traps(1100 * MS),
     ),
@@ -208,14 +221,14 @@ def graver_than(severity, found):
 
 @pytest.mark.parametrize("case", CASES)
 def test_each_rule_trips_and_its_neighbour_does_not(case):
-    (rule, severity, *_), (faulty, sound) = case.split(), CASES[case]
+    (rule, severity, *_), (faulty, valid) = case.split(), CASES[case]
     assert graver_than(severity, found_in(faulty(Lab()).records)) == [(rule, severity)]
     tolerated = [("smp.no-reply", "warning")] * ("table" in case)
-    assert graver_than(severity, found_in(sound(Lab()).records)) == tolerated
+    assert graver_than(severity, found_in(valid(Lab()).records)) == tolerated
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_what_a_sound_capture_lacks_is_no_violation(case):
+def test_what_a_valid_capture_lacks_is_no_violation(case):
     records = CASES[case][1](Lab()).records
     assert cut_anywhere(records) == []
     for side in (0, 1):
@@ -246,7 +259,7 @@ def test_the_middle_of_a_path_is_no_violation():
     for sweep in (0, 1):
         for port in (3, 4):
             path = {"hop_count": 2, "initial_path": bytes([0, 1, port]), "tid": 2 * port + sweep}
-            reply = NODE.edit(**path, return_path=b"\0\7\1", node_guid=port)
+            reply = NODE.edit(**path, return_path=b"\0\7\1", node_guid=port, port_guid=port)
             records += [GET.edit(**path), reply]
     assert found_in([Record(each, number=n) for n, each in enumerate(records, start=1)]) == []
 
@@ -300,14 +313,14 @@ def test_with_a_device_replies_are_held_to_the_golden_ones(ibgold, saved, edits,
 @pytest.mark.parametrize(
     ("is_bench", "rule"), [(True, "capture.on-purpose"), (False, "frame.double-vcrc")]
 )
-def test_what_the_bench_spoils_on_purpose_is_no_violation(ibgold, saved, is_bench, rule):
+def test_what_the_bench_corrupts_on_purpose_is_no_violation(ibgold, saved, is_bench, rule):
     PcapWriter(file := io.BytesIO(), is_bench=is_bench).write(GET + GET.vcrc)
     assert [
         each["rule"] for each in ibgold("check", saved(file.getvalue()), "--json").json["findings"]
     ] == [rule]
 
 
-def test_a_packet_that_ends_in_ebp_is_owned_up_to(ibgold, saved):
+def test_a_packet_that_ends_in_ebp_is_no_violation(ibgold, saved):
     PcapWriter(file := io.BytesIO()).write(GET[:100], bad=True)
     run = ibgold("check", saved(file.getvalue()), "--json")
     assert (run.status, run.json["findings"][0]["rule"]) == (0, "link.bad-end")
@@ -367,7 +380,7 @@ def test_an_output_replaces_nothing_unasked_and_nothing_for_bad_input(ibgold, sa
     good, bad, kept = saved(GET.hex(), "good"), saved("words", "bad"), saved("mine", "out")
     assert "--force" in ibgold("check", good, option, kept).err
     assert ibgold("check", good, bad, option, kept, "--force").status == 2
-    assert "given twice" in ibgold("check", good, option, good, "--force").err
+    assert "is an input" in ibgold("check", good, option, good, "--force").err
     assert (kept.read_text(), good.read_text()) == ("mine", GET.hex())
     assert ibgold("check", good, option, kept, "--force").status == 0
     assert kept.read_bytes() != b"mine"

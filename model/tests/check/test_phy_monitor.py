@@ -194,7 +194,8 @@ def test_a_rule_trips_once_and_spares_its_neighbour(rule, words, faulty, sound):
 
 def test_every_rule_has_a_case():
     rules = {each.id for each in vars(phy_rules).values() if isinstance(each, Rule)}
-    assert {case[0] for case in CASES} == rules
+    of_the_suite = {"phy.no-link", "phy.retrain", "phy.bad-end"}  # see tb/benches
+    assert {case[0] for case in CASES} == rules - of_the_suite
 
 
 @pytest.mark.parametrize("seed", range(20))

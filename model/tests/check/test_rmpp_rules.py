@@ -3,7 +3,7 @@
 import pytest
 
 from ibgold import Severity
-from ibgold.check.sa import rmpp_rules
+from ibgold.check.sa import rules as sa_rules
 from ibgold.check.sa.rmpp import RMPPMonitor
 from ibgold.rmpp import segments
 from ibgold.sa import PathRecord, table
@@ -78,7 +78,7 @@ CASES = {
 
 
 def test_every_rule_has_a_case():
-    assert CASES.keys() == ids_in(rmpp_rules)
+    assert CASES.keys() == ids_in(sa_rules, "rmpp.", "sa.")
 
 
 @pytest.mark.parametrize(

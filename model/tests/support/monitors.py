@@ -29,8 +29,9 @@ def verdicts(watcher, packets, **options):
     return found
 
 
-def ids_in(module):
-    return {each.id for each in vars(module).values() if isinstance(each, Rule)}
+def ids_in(module, *families):
+    ids = {each.id for each in vars(module).values() if isinstance(each, Rule)}
+    return {each for each in ids if each.startswith(families or "")}
 
 
 def cut_anywhere(records):

@@ -14,8 +14,8 @@ from ibgold import (
     subn_get,
     subn_set,
 )
-from ibgold.check.sa import event_rules
 from ibgold.check.sa import events as event_watch
+from ibgold.check.sa import rules as sa_rules
 from ibgold.check.sa.events import EventMonitor
 from ibgold.sa import Forwarder, GIDNotice, InformInfo, set_inform_info
 from support.monitors import ids_in, verdicts, watch
@@ -202,7 +202,7 @@ CASES = {
 
 
 def test_every_rule_has_a_case():
-    assert CASES.keys() == ids_in(event_rules)
+    assert CASES.keys() == ids_in(sa_rules, "event.")
 
 
 @pytest.mark.parametrize(

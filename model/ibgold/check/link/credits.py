@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ibgold.check.finding import Finding, finding
 from ibgold.check.link import rules
-from ibgold.endpoint.credits import Lane
+from ibgold.endpoint.link.credits import VlCredits
 from ibgold.wire.crc import VCRC_SIZE
 from ibgold.wire.headers import MANAGEMENT_VL
 from ibgold.wire.link_packet import CREDIT_MODULUS, FlowControl, Op, blocks
@@ -15,53 +15,52 @@ class CreditMonitor:
     def __init__(self) -> None:
         self.peer_armed = False  # the device has been sent Op 0
         self.says_init = False  # its own last link packet had Op 1
-        self._lanes = [Lane(free=0) for _ in range(MANAGEMENT_VL + 1)]
+        self._vls = [VlCredits(free=0) for _ in range(MANAGEMENT_VL + 1)]
         self._last_size: Counter[int] = Counter()
 
     def granted(self, update: FlowControl) -> None:
-        self._lanes[update.vl].limit = update.fccl
+        self._vls[update.vl].limit = update.fccl
         self.peer_armed = update.op == Op.NORMAL
 
     def restart(self) -> None:
-        for lane in self._lanes:
-            lane.fctbs = 0
+        for credits in self._vls:
+            credits.fctbs = 0
 
     def join(self, update: FlowControl) -> None:
-        """Take the sender's word for what it sent before the watch began."""
-        self._lanes[update.vl].fctbs = update.fctbs
+        """Take the sender's word for what it sent before the capture began."""
+        self._vls[update.vl].fctbs = update.fctbs
 
     def is_blocked(self, vl: int) -> bool:
         """Whether there is no credit for another packet like the last."""
-        return not self._lanes[vl].may_send(self._last_size[vl] or 1)
+        return not self._vls[vl].may_send(self._last_size[vl] or 1)
 
     def check_data(self, vl: int, size: int) -> Iterator[Finding]:
-        lane = self._lanes[vl]
+        credits = self._vls[vl]
         # Only one source says that the VCRC counts, so overspending by that is left to a warning.
-        if not lane.may_send(blocks(size - VCRC_SIZE)):
-            left = (lane.limit - lane.fctbs) % CREDIT_MODULUS
+        if not credits.may_send(blocks(size - VCRC_SIZE)):
+            left = (credits.limit - credits.fctbs) % CREDIT_MODULUS
             message = f"This packet takes {blocks(size)} blocks, and VL{vl} had credit for {left}."
             yield finding(
                 rules.OVERSPENT, message, expected=f"at most {left}", actual=str(blocks(size))
             )
-        lane.spend(blocks(size))
+        credits.spend(blocks(size))
         self._last_size[vl] = blocks(size)
 
     def check_update(self, update: FlowControl, *, is_active: bool) -> Iterator[Finding]:
-        lane, self.says_init = self._lanes[update.vl], update.op == Op.INIT
-        lag = (lane.fctbs - update.fctbs) % CREDIT_MODULUS
+        credits, self.says_init = self._vls[update.vl], update.op == Op.INIT
+        lag = (credits.fctbs - update.fctbs) % CREDIT_MODULUS
         # Around a change of state, a link packet may tell of either side of it.
         if is_active and update.op == Op.NORMAL:
             if lag not in (0, self._last_size[update.vl]):
-                message = (
-                    f"FCTBS of VL{update.vl} is {update.fctbs}, and {lane.fctbs} blocks were sent."
-                )
+                sent = f"{credits.fctbs} blocks were sent"
+                message = f"FCTBS of VL{update.vl} is {update.fctbs}, and {sent}."
                 yield finding(
                     rules.CREDIT_COUNT,
                     message,
                     size=2,
-                    expected=str(lane.fctbs),
+                    expected=str(credits.fctbs),
                     actual=str(update.fctbs),
                 )
-                lane.fctbs = update.fctbs
+                credits.fctbs = update.fctbs
         elif update.op == Op.INIT:
-            lane.fctbs = update.fctbs
+            credits.fctbs = update.fctbs

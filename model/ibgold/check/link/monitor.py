@@ -1,4 +1,4 @@
-"""Flow control in a capture, which joins the link's counts wherever they stand."""
+"""Flow control in a capture, which may start at any point of the credit counts."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,11 +7,12 @@ from ibgold.check.finding import Finding, downgrade_to_warning, finding
 from ibgold.check.link import rules
 from ibgold.check.link.credits import CreditMonitor
 from ibgold.check.record import Found, Record
-from ibgold.endpoint.credits import LONGEST_UPDATE_GAP
+from ibgold.endpoint.link.credits import LONGEST_UPDATE_GAP, WATCHDOG_TIME
 from ibgold.wire.link_packet import FlowControl, Op
 
 _STALL_TIME = 10_000_000  # ns
 _STALL_UPDATES = 4, 32  # with and without times to go by
+_WATCHDOG = WATCHDOG_TIME * 49 // 100  # the soonest that a peer's watchdog may fire
 _MAY_BE_FILTERED = "Or the capture leaves link packets out."
 
 
@@ -23,12 +24,21 @@ class _Sender:
     updates: dict[int, Record] = field(default_factory=dict)  # its own last, by VL
     limits: dict[int, int] = field(default_factory=dict)  # the FCCL that it was last given
     blocked: dict[int, tuple[int | None, int]] = field(default_factory=dict)  # since; updates
+    unbroken_from: Record | None = None  # its link packets have had no long gap since this one
+    latest: Record | None = None
 
 
 class LinkMonitor:
     def __init__(self) -> None:
         self.sides: dict[int | None, int] = {}  # the Op of each one's last link packet
         self.senders: dict[int | None, _Sender] = {}  # those that are Armed or Active
+        self._vls: int | None = None
+
+    def operate(self, vls: int | None) -> None:
+        """Take the number of operational VLs, where a PortInfo has shown it."""
+        if vls and self._vls not in (None, vls):
+            self.forget()
+        self._vls = vls or self._vls
 
     def forget(self) -> None:
         self.senders.clear()
@@ -44,8 +54,11 @@ class LinkMonitor:
             return
         (other,) = self.sides.keys() - {side}
         sender, peer = (self.senders.setdefault(each, _Sender()) for each in (side, other))
+        if not sender.latest or _gap(sender.latest, record.time) > LONGEST_UPDATE_GAP:
+            sender.unbroken_from = record
+        sender.latest = record
         if last := sender.updates.get(vl):
-            yield from _check_gap(last, record.time, vl)
+            yield from self._check_gap(sender, last, record.time, vl)
             yield from sender.credits.check_update(update, is_active=True)
         else:
             sender.credits.join(update)
@@ -64,23 +77,40 @@ class LinkMonitor:
         return found if vl in sender.updates and vl in sender.limits else []
 
     def finish(self, now: int | None) -> Iterator[Found]:
-        """VL0 is always operational, so its link packets may not just stop."""
+        """The link packets of an operational VL may not stop. VL0 is always operational."""
         for sender in self.senders.values():
-            if last := sender.updates.get(0):
-                yield from ((last, each) for each in _check_gap(last, now, 0))
+            for vl in range(self._vls or 1):
+                if last := sender.updates.get(vl, sender.unbroken_from):
+                    yield from ((last, each) for each in self._check_gap(sender, last, now, vl))
+                    if not vl and _gap(last, now) > LONGEST_UPDATE_GAP:
+                        break  # the others have stopped for the same reason
 
-
-def _check_gap(last: Record, now: int | None, vl: int) -> Iterator[Finding]:
-    if now is not None and last.time is not None and (gap := now - last.time) > LONGEST_UPDATE_GAP:
+    def _check_gap(
+        self, sender: _Sender, last: Record, now: int | None, vl: int
+    ) -> Iterator[Finding]:
+        if (gap := _gap(last, now)) <= LONGEST_UPDATE_GAP:
+            return
         message = f"VL{vl} had no link packet for {gap} ns."
         found = finding(
             rules.UPDATE, message, expected=f"{LONGEST_UPDATE_GAP} ns", actual=f"{gap} ns"
         )
-        yield downgrade_to_warning(found, _MAY_BE_FILTERED)
+        # If those of other VLs went on, the capture does not leave link packets out.
+        start, end = sender.unbroken_from, sender.latest
+        if not (start and end and start.number <= last.number < end.number):
+            found = downgrade_to_warning(found, _MAY_BE_FILTERED)
+        elif _gap(last, end.time) <= _WATCHDOG:
+            found = downgrade_to_warning(found, "A peer's watchdog allows about three times that.")
+        elif vl >= (self._vls or 1) or vl not in sender.updates:
+            found = downgrade_to_warning(found, "Or the VL was not operational for all that time.")
+        yield found
+
+
+def _gap(last: Record, now: int | None) -> int:
+    return 0 if now is None or last.time is None else now - last.time
 
 
 def _check_stall(sender: _Sender, now: int | None, vl: int) -> Iterator[Finding]:
-    """Each stall is told of once."""
+    """Each stall is reported once."""
     since, count = sender.blocked.get(vl, (now, 0))
     if count < 0:
         return

@@ -1,15 +1,21 @@
-"""Tells a sound packet from its raw bytes, so that only the others need be taken apart.
+"""Tells a valid packet from its raw bytes, so that only the others need to be parsed.
 
-A property test holds it to passing nothing that the checker would fault.
+Tests hold it to the same findings as the whole checker, which gets every packet that it doubts.
 """
 
 import struct
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
 
-from ibgold.check.checker import check_packet
-from ibgold.check.offline.transitions import CACHED
-from ibgold.mad.packet import GSI_QP, PACKET_SIZE
-from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, crc16, crc32, icrc_input
+from ibgold.check.checker import Checker
+from ibgold.check.offline.cache import KEY, HeadCache
+from ibgold.check.offline.dispatch import CLOCK_JITTER, CaptureDispatcher
+from ibgold.check.packet.headers import check_identity
+from ibgold.check.record import Form, Record
+from ibgold.check.sma.reply import DATA
+from ibgold.mad.datagram import MadHeader, MgmtClass
+from ibgold.mad.packet import GSI_QP, MAD_AT, PACKET_SIZE
+from ibgold.wire import roce
+from ibgold.wire.crc import GLOBAL_MASKS, ICRC_SIZE, VCRC_SIZE, crc16, crc32, masked
 from ibgold.wire.data_packet import MAX_PKT_LEN, MIN_PKT_LEN, wire_size
 from ibgold.wire.headers import (
     BTH,
@@ -22,63 +28,161 @@ from ibgold.wire.headers import (
     NEXT_HEADER_IBA,
     PERMISSIVE_LID,
 )
-from ibgold.wire.link_packet import FlowControl, LinkPacket
+from ibgold.wire.layout import Layout
+from ibgold.wire.link_packet import FlowControl, Op
+
+
+def _reader(*fields: tuple[int, type[Layout], str]) -> struct.Struct:
+    """Reads the 1, 2 or 4 bytes that end with each field, given the place of its header."""
+    form, end = ">", 0
+    for at, layout, name in fields:
+        span = layout.FIELDS[name].span
+        size = 1 << (span.stop - span.start - 1).bit_length()
+        form += f"{at + span.stop - size - end}x{'BHI'[size // 2]}"
+        end = at + span.stop
+    return struct.Struct(form)
+
 
 # What each CRC comes to, when it runs on through its own right value.
-VCRC_RESIDUE, _ICRC_RESIDUE = crc16(bytes(VCRC_SIZE), 0), crc32(bytes(ICRC_SIZE), 0)
-LOCAL_HEAD, GLOBAL_HEAD = LRH.SIZE + 8, LRH.SIZE + GRH.SIZE + 8  # as far as the DestQP
-_LRH = struct.Struct(">BBHHH")  # VL and LVer; SL and LNH; DLID; PktLen; SLID
-_GRH = struct.Struct(">8xB3xHB")  # IPVer and TClass; PayLen; NxtHdr
-_BTH = struct.Struct(">2xHI")  # P_Key; byte 4 and DestQP
+_VCRC_RESIDUE, _ICRC_RESIDUE = crc16(bytes(VCRC_SIZE), 0), crc32(bytes(ICRC_SIZE), 0)
+_LRH_FIELDS = [(0, LRH, name) for name in ("vl", "lnh", "dlid", "pkt_len")]
+_LOCAL = _reader(*_LRH_FIELDS, (LRH.SIZE, BTH, "opcode"), (LRH.SIZE, BTH, "dest_qp"))
+_GLOBAL_BTH_AT, _GLOBAL_MASK = LRH.SIZE + GRH.SIZE, sum(GLOBAL_MASKS.values())
+_GLOBAL = _reader(
+    *((LRH.SIZE, GRH, name) for name in ("ip_ver", "pay_len", "nxt_hdr")),
+    (_GLOBAL_BTH_AT, BTH, "opcode"),
+    (_GLOBAL_BTH_AT, BTH, "dest_qp"),
+)
+_BYTE_4 = BTH.FIELDS["fecn"].span.start
+_CLASS_AT = MAD_AT + MadHeader.FIELDS["mgmt_class"].span.start
+_FOLLOWED = frozenset((MgmtClass.SUBN_LID_ROUTED, MgmtClass.SUBN_DIRECTED_ROUTE, MgmtClass.PERF))
+_DATA_VLS = frozenset(vl << 4 for vl in range(MANAGEMENT_VL))  # as byte 0, with LVer 0
+# The size that each valid PktLen means.
+_SIZES = {words: wire_size(words) for words in range(MIN_PKT_LEN[LNH.LOCAL], MAX_PKT_LEN + 1)}
 
 
-class Flow:
-    """What the headers of many packets have in common. `size` is 0 if they are at fault."""
+def follow(records: Iterable[Record], checker: Checker, dispatcher: CaptureDispatcher) -> Record:
+    """As `CaptureDispatcher.follow`. The loop runs for every packet, so its names are local."""
+    heads, read_headers, size_of = HeadCache(), _LOCAL.unpack_from, _SIZES.get
+    see_mad, upper, senders = dispatcher.mad, dispatcher.upper, dispatcher.link.senders
+    packet, roce_frame, identity = Form.PACKET, Form.ROCE, checker.identity
+    (start, middle, end), first_multicast = KEY, MULTICAST_LIDS.start
+    byte_4, payload_at = LRH.SIZE + _BYTE_4, LRH.SIZE + BTH.SIZE
+    now = fast_count = 0
+    for record in records:
+        data, time = record.data, record.time or now
+        if record.after_gap or (time < now and now - time > CLOCK_JITTER):
+            dispatcher.gap()
+        now, size, form = time, len(data), record.tap.form
+        if (
+            record.remarks
+            or record.cut_off
+            or record.bad
+            or record.is_inexact
+            or record.abridged_at
+        ):
+            pass
+        elif form is not packet:
+            if form is roce_frame and _is_valid_roce(data):
+                fast_count += 1
+                continue
+        elif record.link_packet:
+            if update := _valid_update(data):
+                fast_count += 1
+                dispatcher.update(record, update)
+                continue
+        elif size > payload_at and crc16(data, 0) == _VCRC_RESIDUE:
+            if size == PACKET_SIZE and data[_CLASS_AT] in _FOLLOWED:
+                key = data[start] + data[middle] + data[end]
+                if valid := heads[key] if key in heads else heads.add(key, data):
+                    head, residue, not_zero_at, shows_identity = valid
+                    if (
+                        crc32(data[:-VCRC_SIZE], 0) == residue
+                        and data[not_zero_at]
+                        and not (
+                            shows_identity
+                            and check_identity(head.attribute, data[DATA], data, identity)
+                        )
+                    ):
+                        fast_count += 1
+                        see_mad(record, head)
+                        continue
+            first, lnh, dlid, pkt_len, opcode, qp = read_headers(data)
+            if first in _DATA_VLS and size_of(pkt_len) == size and 0 < dlid < PERMISSIVE_LID:
+                if lnh & 3 == 2 and qp & 0xFFFFFF > GSI_QP:
+                    covered = bytearray(data)
+                    covered[0], covered[byte_4] = 0xF0, 0xFF
+                    del covered[-VCRC_SIZE:]
+                    if crc32(covered, 0) == _ICRC_RESIDUE:  # type: ignore[arg-type]
+                        fast_count += 1
+                        if senders or dlid >= first_multicast:
+                            dispatcher.data(record)
+                        if data[payload_at] in upper.payloads or opcode in upper.opcodes:
+                            upper.see_data(record, LRH.SIZE)
+                        continue
+                elif lnh & 3 == 3 and _is_valid_global(data):
+                    fast_count += 1
+                    dispatcher.data(record)
+                    upper.see_data(record, _GLOBAL_BTH_AT)
+                    continue
+        dispatcher.see(record, checker.feed(record))
+    checker.packets += fast_count
+    return dispatcher.last(record, now)
 
-    __slots__ = (
-        "bth_at",
-        "dlid",
-        "is_data",
-        "is_multicast",
-        "p_key",
-        "payload_at",
-        "qp",
-        "residue",
-        "settled",
-        "size",
-        "slid",
-        "vl",
-    )
 
-    def __init__(self, head: bytes) -> None:
-        """`head` is a packet's start, as far as its DestQP."""
-        self.size = 0
-        self.settled: object = None  # a port's state that this flow is known to leave as it is
-        if len(head) not in (LOCAL_HEAD, GLOBAL_HEAD):
-            return
-        first, second, self.dlid, words, self.slid = _LRH.unpack_from(head)
-        lnh = LNH.LOCAL if len(head) == LOCAL_HEAD else LNH.GLOBAL
-        self.bth_at = len(head) - _BTH.size
-        self.p_key, qp = _BTH.unpack_from(head, self.bth_at)
-        self.vl, self.qp, self.payload_at = first >> 4, qp & 0xFFFFFF, self.bth_at + BTH.SIZE
-        self.is_data = self.qp > GSI_QP and self.vl != MANAGEMENT_VL
-        self.is_multicast = self.dlid in MULTICAST_LIDS
-        size = wire_size(words)
-        if first & 15 or second & 3 != lnh or not MIN_PKT_LEN[lnh] <= words <= MAX_PKT_LEN:
-            return
-        if not (0 < self.dlid < PERMISSIVE_LID if self.is_data else size == PACKET_SIZE):
-            return
-        if lnh == LNH.GLOBAL:
-            version, pay_len, following = _GRH.unpack_from(head)
-            right = IP_VERSION, size - LRH.SIZE - GRH.SIZE - VCRC_SIZE, NEXT_HEADER_IBA
-            if (version >> 4, pay_len, following) != right or not self.is_data:
-                return
-        # A CRC is linear, so to leave the masks out changes its residue by a constant.
-        blank = head.ljust(size - VCRC_SIZE, b"\0")
-        self.size = size
-        self.residue = _ICRC_RESIDUE ^ crc32(blank, 0) ^ crc32(icrc_input(blank), 0)
+def _valid_update(data: bytes) -> FlowControl | None:
+    if len(data) != FlowControl.SIZE or crc16(data, 0) != _VCRC_RESIDUE:
+        return None
+    update = FlowControl.unpack(data)
+    return update if update.op <= Op.INIT and update.vl != MANAGEMENT_VL else None
 
 
-@lru_cache(CACHED)
-def sound_update(data: bytes) -> FlowControl | None:
-    return None if check_packet(packet := LinkPacket(data)) else packet.fields
+def _is_valid_global(data: bytes) -> bool:
+    """For a packet whose LRH and VCRC are right."""
+    if len(data) < wire_size(MIN_PKT_LEN[LNH.GLOBAL]):
+        return False
+    version, pay_len, following, _, qp = _GLOBAL.unpack_from(data)
+    right = IP_VERSION, len(data) - _GLOBAL_BTH_AT - VCRC_SIZE, NEXT_HEADER_IBA
+    if (version >> 4, pay_len, following) != right or qp & 0xFFFFFF <= GSI_QP:
+        return False
+    return crc32(masked(data[:-VCRC_SIZE], _GLOBAL_MASK), 0) == _ICRC_RESIDUE
+
+
+class _RoceShape:
+    """Where the ICRC's masks lie, for frames with one kind of IP header and no IP options."""
+
+    def __init__(self, version: int, vlan_size: int) -> None:
+        ip_size, self.uncounted = (20, 0) if version == 4 else (40, 40)
+        ip = roce.ADDRESSES_SIZE + vlan_size + 2
+        parts = roce.Frame(ip, ip + ip_size, 0)
+        self.ip, self.length_at = ip, ip + (2 if version == 4 else 4)
+        self.stop, self.least = parts.bth + _BYTE_4 + 1, parts.bth + BTH.SIZE + ICRC_SIZE
+        ones = bytearray(self.stop)
+        for mask in roce.masks(bytes(ip) + bytes([version << 4]), parts).values():
+            for at, bits in mask.items():
+                ones[at] |= bits
+        self.mask = int.from_bytes(ones[ip:])
+
+
+def _roce_shapes() -> Iterator[tuple[bytes, _RoceShape]]:
+    """By the EtherType and the first byte of the IP header, with a VLAN's EtherType before them."""
+    for tag in (b"", b"\x81\x00"):
+        yield tag + roce.ETHER_TYPES[4] + b"\x45", _RoceShape(4, 2 * len(tag))
+        shape = _RoceShape(6, 2 * len(tag))
+        yield from ((tag + roce.ETHER_TYPES[6] + bytes([n]), shape) for n in range(0x60, 0x70))
+
+
+_ROCE_SHAPES = dict(_roce_shapes())
+_AFTER_NO_LRH = crc32(b"\xff" * LRH.SIZE, 0)
+
+
+def _is_valid_roce(frame: bytes) -> bool:
+    shape = _ROCE_SHAPES.get(frame[12:15]) or _ROCE_SHAPES.get(frame[12:14] + frame[16:19])
+    if not shape or len(frame) < shape.least:
+        return False
+    ip, stop, at = shape.ip, shape.stop, shape.length_at
+    end = ip + shape.uncounted + (frame[at] << 8 | frame[at + 1])
+    if not shape.least <= end <= len(frame):
+        return False
+    headers = (int.from_bytes(frame[ip:stop]) | shape.mask).to_bytes(stop - ip)
+    return crc32(frame[stop:end], crc32(headers, _AFTER_NO_LRH)) == _ICRC_RESIDUE

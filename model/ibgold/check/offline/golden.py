@@ -1,10 +1,9 @@
-"""How a sound reply differs from the one that the model would have sent."""
+"""How a valid reply differs from the one that the model would have sent."""
 
 from collections.abc import Iterator
 
 from ibgold.check.finding import Finding, finding
 from ibgold.check.offline import rules as offline_rules
-from ibgold.check.offline.cache import CachedMad
 from ibgold.check.packet import rules
 from ibgold.check.packet.headers import Identity, wrong_field
 from ibgold.config.device import Device
@@ -27,8 +26,9 @@ class Golden:
         names = [name for key, name in _CAPACITIES.items() if key in stated]
         self._capacities = {name: getattr(port, name) for name in names}
 
-    def compare(self, request: CachedMad, reply: CachedMad) -> tuple[Finding, ...]:
-        return () if reply.findings else tuple(self._differences(request.packet, reply.packet))
+    def compare(self, request: bytes, reply: bytes) -> tuple[Finding, ...]:
+        """Each runs from LRH to pad, and has zeros for its PSN and TransactionID."""
+        return tuple(self._differences(Packet.seal(request), Packet.seal(reply)))
 
     def _differences(self, request: Packet, reply: Packet) -> Iterator[Finding]:
         if not ((asked := request.smp) and (got := reply.smp)):

@@ -1,36 +1,28 @@
-"""What each packet of a capture does to what is known of a port, as pure functions.
+"""Applies the SMA's rules to a request or a reply of a capture, with what a capture cannot know."""
 
-The rules are those of the bench. Here they run on a copy of a state and give the next, so every
-step can be cached: a sweep that has been seen before costs a look-up for each packet.
-"""
-
-import math
-from collections.abc import Hashable, Iterator
-from functools import lru_cache
-
-from ibgold.check.finding import Finding, downgrade_to_warning, finding
+from ibgold.check.finding import Finding, finding
 from ibgold.check.offline import rules as offline_rules
-from ibgold.check.offline.cache import CachedMad
-from ibgold.check.sma import rules
-from ibgold.check.sma.exchange import check_answer, promised
-from ibgold.check.sma.expectation import Expectation, expectation_for
+from ibgold.check.offline.head import MadHead
+from ibgold.check.sma.counters import check_counters
+from ibgold.check.sma.echo import check_echoed_headers, check_paths, with_stimulus
+from ibgold.check.sma.exchange import check_answer
+from ibgold.check.sma.expectation import Expectation, expectation_for_intact, expectation_for_smp
+from ibgold.check.sma.identities import Identities
+from ibgold.check.sma.port_info import is_own_port
 from ibgold.check.sma.port_model import PortModel
-from ibgold.check.sma.reply import check_echo
+from ibgold.check.sma.reply import CONSTANTS, DATA, Answer
 from ibgold.mad.attributes import (
-    NodeDescription,
     NodeInfo,
-    NodeType,
     PKeyTable,
     PortInfo,
     PortState,
     SLtoVLMappingTable,
     VLArbitrationTable,
 )
-from ibgold.mad.datagram import SMP, DirectedSMP, Method, Status
+from ibgold.mad.datagram import Method
 from ibgold.mad.packet import Packet
-from ibgold.wire.headers import BTH, LRH, PERMISSIVE_LID
+from ibgold.wire.headers import PERMISSIVE_LID, UNICAST_LIDS
 
-CACHED = 2048  # of each kind of step, and of gists
 # The bits of a modifier that name a port of a switch.
 _PORT_BITS = {
     PortInfo.ID: 0xFF,
@@ -38,133 +30,103 @@ _PORT_BITS = {
     VLArbitrationTable.ID: 0xFF,
     PKeyTable.ID: 0xFF << 16,
 }
+_GET, _INIT, _PORT_INFO = Method.GET, PortState.INIT, PortInfo.ID
 
 
-class State:
-    """A `PortModel` that never changes, with what is asked of it for every packet worked out."""
-
-    __slots__ = ("_frozen", "has_timed_lease", "is_endpoint", "lids", "promise")
-
-    def __init__(self, frozen: Hashable) -> None:
-        self._frozen = frozen
-        model = self.port_model()
-        lid, lmc = model.value_if_known("lid"), model.value_if_known("lmc") or 0
-        first = (lid or 0) >> lmc << lmc
-        self.lids = None if lid is None else range(first, first + (1 << lmc) * bool(lid))
-        self.promise = promised(model) or math.inf
-        self.has_timed_lease = model.has_timed_lease
-        self.is_endpoint = bool(model.node) and not _is_switch(model)
-
-    def port_model(self) -> PortModel:
-        model = PortModel.thawed(self._frozen)
-        model.advance(0)  # a timed lease counts from its start; any other may have ended
-        return model
+def expectation_of(head: MadHead, model: PortModel, now: int, is_adjacent: bool) -> Expectation:
+    """A directed request for a farther port is judged as its last hop delivers it."""
+    if model.lease:
+        model.advance(now)
+    if head.smp:
+        if head.is_directed and not is_adjacent:
+            if head.is_delivered:
+                return expectation_for_smp(head.smp, PERMISSIVE_LID, model, now)
+        elif head.ends_at_sma:
+            return expectation_for_smp(head.smp, head.dlid, model, now)
+    packet = head.packet
+    if head.is_directed and not is_adjacent:
+        packet = packet.edit(hop_pointer=head.hop_count, dr_dlid=PERMISSIVE_LID)
+    return expectation_for_intact(packet, model, now, has_pma=False)
 
 
-_interned = lru_cache(CACHED)(State)
+def check_reply(
+    asked: MadHead,
+    request: bytes,
+    got: MadHead,
+    reply: bytes,
+    model: PortModel,
+    identities: Identities,
+) -> list[Finding]:
+    """The two were paired by their TransactionID. It also brings `model` up to date."""
+    found = []
+    if got is not asked.good_reply:
+        if check_echoed_headers(asked.packet, got.packet, None):
+            found = check_echoed_headers(Packet.of(request), Packet.of(reply), model)
+        else:
+            asked.good_reply = got
+    if asked.hop_count and got.is_directed:
+        found += check_paths(asked.hop_pointer, asked.hop_count, request, reply, model)
+    if found:
+        if asked.is_set:
+            model.forget()
+        return with_stimulus(found, request)
+    if not asked.smp:
+        return check_counters(asked.mad, reply, got.status, model)
 
-
-def _state(model: PortModel) -> State:
-    return _interned(model.frozen())
-
-
-@lru_cache
-def unknown(management_scale: int | None) -> State:
-    return _state(PortModel({}, management_scale, from_capture=True))
-
-
-@lru_cache(CACHED)
-def forgotten(state: State) -> State:
-    """Only its identity is left."""
-    model = state.port_model()
-    model.forget()
-    return _state(model)
-
-
-def aged(state: State, lease_age: int) -> State:
-    model = state.port_model()
-    model.advance(lease_age)
-    return _state(model)
-
-
-@lru_cache(CACHED)
-def after_request(state: State, request: CachedMad, is_adjacent: bool) -> tuple[State, Expectation]:
-    model, packet = state.port_model(), request.packet
-    if isinstance(packet.smp, DirectedSMP) and not is_adjacent:
-        packet = _as_delivered(packet, packet.smp)
-    expectation = expectation_for(packet, model, 0, bad=False, has_pma=False)
-    return _state(model), expectation
-
-
-@lru_cache(CACHED)
-def after_data(state: State, vl: int, dlid: int, p_key: int, dest_qp: int) -> State:
-    model = state.port_model()
-    packet = Packet.build(LRH(vl=vl, dlid=dlid), BTH(p_key=p_key, dest_qp=dest_qp))
-    expectation_for(packet, model, 0, bad=False, has_pma=False)
-    return _state(model)
-
-
-@lru_cache(CACHED)
-def after_reply(
-    state: State, request: CachedMad, reply: CachedMad
-) -> tuple[State, tuple[Finding, ...]]:
-    model, asked, got = state.port_model(), request.packet.smp, reply.packet.smp
-    if echoes := tuple(check_echo(request.packet, reply.packet, model)):
-        return forgotten(state) if request.is_set else state, echoes
-    if not (asked and got):
-        return state, ()
-    found = tuple(_check_answer(asked, got, reply.packet, model))
-    if asked.method == Method.GET:
-        model.served_key = asked.m_key
-    elif asked.attribute_id == PortInfo.ID:
+    attribute = asked.attribute
+    if model.is_switch and attribute not in CONSTANTS:
+        if model.port:
+            model.forget()  # each of its ports has a state of its own
+    elif attribute in model.constants or attribute not in CONSTANTS:
+        found = _check_answer(Answer(asked.smp, request, reply, got.status), attribute, model)
+    else:
+        found = _check_answer(Answer(asked.smp, request, reply, got.status), attribute, model)
+        found += _check_identity(attribute, reply, model, identities)
+    if asked.method == _GET:
+        model.served_key = asked.smp.m_key
+    elif attribute == _PORT_INFO:
         model.served_key = None
-    return _state(model), found
+    return found
 
 
-def _check_answer(asked: SMP, got: SMP, reply: Packet, model: PortModel) -> Iterator[Finding]:
-    attribute = asked.attribute_id
-    if _is_switch(model) and attribute != NodeInfo.ID:
-        model.forget()  # each of its ports has a state of its own
-        return
+def _check_answer(answer: Answer, attribute: int, model: PortModel) -> list[Finding]:
     if not model.node and attribute in _PORT_BITS:
-        port = asked.attribute_modifier & _PORT_BITS[attribute]
+        port = answer.asked.attribute_modifier & _PORT_BITS[attribute]
         if model.selected.get(attribute, port) != port:
             model.forget()
         model.selected[attribute] = port
-    is_served = got.status == Status.OK
-    if attribute == PortInfo.ID and is_served and (restart := _restart(asked, reply, model)):
+    is_served = not answer.status
+    if attribute == _PORT_INFO and is_served and (restart := _restart(answer, model)):
         model.forget()
-        yield restart
+        return [restart, *check_answer(answer, model, peer_armed=True)]
     # Whether the peer is armed is not known here, so the device may refuse to go Active.
-    for each in check_answer(asked, reply, model, peer_armed=is_served):
-        if attribute == NodeDescription.ID and each.rule == rules.CHANGED.id:
-            model.constants[attribute] = reply.attribute(NodeDescription)
-            each = downgrade_to_warning(each, "A host's software may rename its node.")
-        yield each
+    return check_answer(answer, model, peer_armed=is_served)
 
 
-def _restart(asked: SMP, reply: Packet, model: PortModel) -> Finding | None:
-    shown, is_get = reply.attribute(PortInfo), asked.method == Method.GET
-    if shown.port_state > PortState.INIT or asked.attribute_modifier > 1:
+def _check_identity(
+    attribute: int, reply: bytes, model: PortModel, identities: Identities
+) -> list[Finding]:
+    """The first time that a route shows its NodeInfo or NodeDescription."""
+    if not model.node or attribute not in model.constants:
+        return []
+    if attribute == NodeInfo.ID:
+        return identities.check_node(model.node, reply)
+    return identities.check_description(model.node, model.constants[attribute], reply)
+
+
+def _restart(answer: Answer, model: PortModel) -> Finding | None:
+    shown, is_get = PortInfo.unpack(answer.reply[DATA]), answer.asked.method == _GET
+    if shown.port_state > _INIT or not is_own_port(answer.asked.attribute_modifier, model, shown):
         return None
-    wanted, state = PortInfo.unpack(asked.data), PortInfo.FIELDS["port_state"].text
-    is_asked_for = (
-        wanted.port_state in (PortState.DOWN, PortState.INIT) or wanted.port_physical_state
-    )
-    if min(model.states) > PortState.INIT and (is_get or not is_asked_for):
-        message = f"PortState was {state(min(model.states))}, and is {state(shown.port_state)}."
-    elif is_get and (lid := model.value_if_known("lid")) and not (shown.lid or shown.master_sm_lid):
+    lowest = min(model.states)
+    if lowest > _INIT:
+        wanted, state = PortInfo.unpack(answer.request[DATA]), PortInfo.FIELDS["port_state"].text
+        if is_get or not (0 < wanted.port_state <= _INIT or wanted.port_physical_state):
+            message = f"PortState was {state(lowest)}, and is {state(shown.port_state)}."
+            return finding(offline_rules.RESTARTED, message)
+    lid = model.value_if_known("lid") or 0
+    has_address = shown.lid in UNICAST_LIDS or shown.master_sm_lid in UNICAST_LIDS
+    if is_get and lid in UNICAST_LIDS and not has_address:
         message = f"The port had LID {lid}, and now has neither a LID nor a manager."
-    else:
-        return None
-    return finding(offline_rules.RESTARTED, message)
-
-
-def _is_switch(model: PortModel) -> bool:
-    return bool(model.node and model.node.node_type == NodeType.SWITCH)
-
-
-def _as_delivered(packet: Packet, smp: DirectedSMP) -> Packet:
-    """A directed-route request from the middle of its path, as its last hop has it."""
-    at, last_hop = packet.offset_of(SMP), {"hop_pointer": smp.hop_count, "dr_dlid": PERMISSIVE_LID}
-    return Packet.seal(packet[:at] + smp.replace(**last_hop).pack())
+        return finding(offline_rules.RESTARTED, message)
+    return None

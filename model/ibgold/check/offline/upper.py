@@ -1,10 +1,10 @@
-"""Hands the traffic above the SMA to its watchers, each loaded when a packet first needs it."""
+"""Hands the traffic above the SMA to its monitors, each loaded when a packet first needs it."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from ibgold.check.finding import Finding
-from ibgold.check.offline.cache import CachedMad
 from ibgold.check.record import Found, Record
 from ibgold.mad.datagram import MgmtClass, is_rmpp
 from ibgold.mad.packet import Packet
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ibgold.check.sa.rmpp import RMPPMonitor
     from ibgold.check.srp.monitor import SRPMonitor
 
-_MOST_LESSONS = 4096
+_MOST_DEFERRED = 16_384
 _EVENT_ATTRIBUTES = (0x0002, 0x0003)  # Notice and InformInfo
 _SRP_CMD, _SRP_RSP = 0x02, 0xC1
 _SENDS = (RC_SEND_FIRST, RC_SEND_ONLY)
@@ -40,24 +40,25 @@ class UpperMonitor:
         self._rmpp: RMPPMonitor | None = None
         self._events: EventMonitor | None = None
         self._srp: SRPMonitor | None = None
-        self._lessons: dict[CachedMad, Record] = {}  # kept until a subscription makes them matter
+        # They show the ports' partitions, which matter only once there is a subscription.
+        self._deferred_replies: deque[Record] = deque(maxlen=_MOST_DEFERRED)
 
     def see(self, record: Record, packet: Packet) -> None:
-        """A sound packet that is no SMP."""
+        """A valid packet that is no SMP."""
         if not (mad := packet.mad):
             if packet.bth:
-                self.screen(record, packet.offset_of(BTH))
+                self.see_data(record, packet.offset_of(BTH))
             return
         if is_rmpp(packet.payload):
             from ibgold.check.sa.rmpp import RMPPMonitor
 
             self._rmpp = self._rmpp or RMPPMonitor()
-            self._tell(self._rmpp.see(record, packet))
+            self._report_all(self._rmpp.see(record, packet))
         elif mad.mgmt_class == MgmtClass.SUBN_ADM and mad.attribute_id in _EVENT_ATTRIBUTES:
-            self._tell(self._event_watch().see(record, packet))
+            self._report_all(self._event_monitor().see(record, packet))
 
-    def screen(self, record: Record, bth_at: int) -> None:
-        """A sound data packet, which is taken apart only if its raw bytes may be SRP's."""
+    def see_data(self, record: Record, bth_at: int) -> None:
+        """A valid data packet, which is parsed only if its raw bytes may be SRP's."""
         data = record.data
         opcode, start = data[bth_at], data[bth_at + BTH.SIZE : bth_at + BTH.SIZE + 5]
         if opcode in _SENDS:
@@ -69,38 +70,38 @@ class UpperMonitor:
             from ibgold.check.srp.monitor import SRPMonitor
 
             self._srp = self._srp or SRPMonitor()
-            self._tell(self._srp.see(record, Packet.of(data)))
+            self._report_all(self._srp.see(record, Packet.of(data)))
             is_waiting = self._srp.is_waiting
-            self.opcodes = (*_RDMA_REQUESTS, _ACKNOWLEDGE) * is_waiting
+            self.opcodes = (*_RDMA_REQUESTS, _ACKNOWLEDGE) if is_waiting else ()
             self.payloads = (_SRP_CMD, _SRP_RSP) if is_waiting else (_SRP_CMD,)
 
-    def learn(self, record: Record, gist: CachedMad) -> None:
-        """A trap, or a reply that shows a port's partitions."""
+    def record_topology(self, record: Record) -> None:
+        """A reply with NodeInfo, PortInfo or a P_KeyTable."""
         if self._events:
-            self._tell(self._events.see(record, Packet.of(record.data)))
-        elif gist.is_reply:
-            lessons = self._lessons
-            if not lessons.pop(gist, None) and len(lessons) >= _MOST_LESSONS:
-                lessons.clear()  # to know a part could be to know what is stale
-            lessons[gist] = record
+            self._report_all(self._events.see(record, Packet.of(record.data)))
+        else:
+            self._deferred_replies.append(record)
+
+    def see_trap(self, record: Record) -> None:
+        if self._events:
+            self._report_all(self._events.see(record, Packet.of(record.data)))
 
     def finish(self, now: int | None) -> None:
         if self._rmpp:
-            self._tell(self._rmpp.finish())
+            self._report_all(self._rmpp.finish())
         if self._events:
-            self._tell(self._events.finish(now))
+            self._report_all(self._events.finish(now))
 
-    def _event_watch(self) -> "EventMonitor":
+    def _event_monitor(self) -> "EventMonitor":
         if not self._events:
             from ibgold.check.sa.events import EventMonitor
 
             self._events = EventMonitor()
-            # Twice, since a port is learnt from its NodeInfo on, and that may be the latest.
-            for gist, record in 2 * list(self._lessons.items()):
-                self._events.see(record, gist.packet)
-            self._lessons.clear()
+            while self._deferred_replies:
+                record = self._deferred_replies.popleft()
+                self._events.see(record, Packet.of(record.data))
         return self._events
 
-    def _tell(self, found: Iterable[Found]) -> None:
+    def _report_all(self, found: Iterable[Found]) -> None:
         for record, each in found:
             self._report(record, each)

@@ -15,11 +15,20 @@ from ibgold.check.rule import Rule
 from ibgold.mad.datagram import MAD_SIZE
 from ibgold.mad.packet import GSI_QP
 from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, icrc, lpcrc, vcrc
-from ibgold.wire.data_packet import MAX_PKT_LEN, MIN_PKT_LEN, TRAILER_SIZE, DataPacket, wire_size
+from ibgold.wire.data_packet import (
+    MAX_PKT_LEN,
+    MIN_PKT_LEN,
+    TRAILER_SIZE,
+    DataPacket,
+    stated_size,
+    wire_size,
+)
 from ibgold.wire.headers import LNH, LRH
 from ibgold.wire.link_packet import LinkPacket
 
 _PKT_LEN = LRH.FIELDS["pkt_len"]
+_KINDS = tuple(LNH)
+_LEAST_SIZE = wire_size(MIN_PKT_LEN[LNH.LOCAL])
 _COUNTS = "it counts 4-byte words from the LRH through the ICRC"
 _ONE_OWNER = "Only the last stage before the cable may append one."
 
@@ -36,6 +45,9 @@ def check_framing(packet: DataPacket) -> Framing:
         return Framing([finding(rules.LENGTH, message, size=size, actual=f"{size} bytes")])
     if lrh.lnh < LNH.LOCAL:
         return _check_raw(packet, lrh)
+    is_in_range = MIN_PKT_LEN[_KINDS[lrh.lnh]] <= lrh.pkt_len <= MAX_PKT_LEN
+    if is_in_range and size == wire_size(lrh.pkt_len) and not wrong_crc_rule(packet):
+        return Framing([], packet[:-TRAILER_SIZE])
     at = _find_icrc(packet, lrh)
     if at is None:
         return _check_without_icrc(packet, lrh)
@@ -51,6 +63,15 @@ def check_framing(packet: DataPacket) -> Framing:
         findings += _check_pkt_len(lrh, len(covered))
     findings += _check_crcs(body, sent, mistakes, tail[:VCRC_SIZE] if _has_vcrc(tail) else None)
     return Framing(findings, None if mistakes is None or at % 4 else body)
+
+
+def wrong_crc_rule(data: bytes) -> str:
+    """The id of the rule for the first wrong CRC, in a packet with a BTH and the right size."""
+    if len(data) < _LEAST_SIZE or not data[1] & LNH.LOCAL or len(data) != stated_size(data):
+        return ""
+    if data[-TRAILER_SIZE:-VCRC_SIZE] != icrc(data[:-TRAILER_SIZE]):
+        return rules.ICRC.id
+    return "" if data[-VCRC_SIZE:] == vcrc(data[:-VCRC_SIZE]) else rules.VCRC.id
 
 
 def check_link_packet(data: bytes) -> list[Finding]:
@@ -168,7 +189,7 @@ def _check_tail(covered: bytes, tail: bytes) -> Iterator[Finding]:
         at=at,
         size=marked,
         expected=hexed(last_word, vcrc(covered)),
-        actual=hexed(last_word, first, surplus[:16]) + " ..." * (len(surplus) > 16),
+        actual=hexed(last_word, first, surplus[:16]) + (" ..." if len(surplus) > 16 else ""),
         cause=cause,
     )
 

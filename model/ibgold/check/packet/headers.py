@@ -1,8 +1,8 @@
-"""Rules for the fields of a packet whose bytes can be believed."""
+"""The rules for the fields of one packet, once its length and CRCs show that it is intact."""
 
 from collections.abc import Iterator, Mapping
 
-from ibgold.check.finding import Finding, finding
+from ibgold.check.finding import Finding, downgrade_to_warning, finding
 from ibgold.check.packet import rules
 from ibgold.check.rule import Rule
 from ibgold.mad.attributes import NodeDescription, NodeInfo, NodeType
@@ -38,10 +38,13 @@ from ibgold.wire.link_packet import FlowControl, Op
 Identity = Mapping[str, int | str]
 
 _DIRECTIONS: dict[int, int] = {Method.GET: 0, Method.SET: 0, Method.GET_RESP: 1}
+_NODE_TYPES, _SWITCH = frozenset(NodeType), NodeType.SWITCH
+_RESERVED_PORT = 255
 
 
-def check_headers(packet: Packet, identity: Identity) -> Iterator[Finding]:
-    lrh = LRH.unpack(packet)
+def check_headers(packet: Packet, identity: Identity | None) -> Iterator[Finding]:
+    """With no `identity`, not even an empty one, an SMP's attribute is left out."""
+    lrh = packet.lrh or LRH.unpack(packet)
     if lrh.lver != 0:
         yield wrong_field(rules.LINK_VERSION, packet, LRH, "lver", 0)
         return  # the rest has no known layout
@@ -67,11 +70,11 @@ def check_headers(packet: Packet, identity: Identity) -> Iterator[Finding]:
 
 def check_link_header(data: bytes) -> Iterator[Finding]:
     fields = FlowControl.unpack(data)
-    for name, sound, expected in (
+    for name, is_valid, expected in (
         ("op", fields.op <= Op.INIT, "0 or 1"),
         ("vl", fields.vl != MANAGEMENT_VL, "a data VL"),
     ):
-        if not sound:
+        if not is_valid:
             field, actual = FlowControl.FIELDS[name], str(getattr(fields, name))
             message = f"The link packet's {field.label} is {actual}, and should be {expected}."
             at = field.span.start
@@ -86,7 +89,10 @@ def _check_smp_transport(packet: Packet, lrh: LRH) -> Finding | None:
     if lrh.vl != MANAGEMENT_VL:
         return wrong_field(rule, packet, LRH, "vl", "15 in a packet for QP0")
     if lrh.lnh != LNH.LOCAL or not bth:
-        return wrong_field(rule, packet, LRH, "lnh", LNH.LOCAL)
+        found = wrong_field(rule, packet, LRH, "lnh", LNH.LOCAL)
+        is_taken = bth and packet.smp and bth.dest_qp == SMI_QP
+        reason = "Linux's qib driver accepts an SMP with a GRH."
+        return downgrade_to_warning(found, reason) if is_taken else found
     if bth.opcode != UD_SEND_ONLY:
         return wrong_field(rule, packet, BTH, "opcode", UD_SEND_ONLY)
     if bth.dest_qp != SMI_QP:
@@ -97,7 +103,7 @@ def _check_smp_transport(packet: Packet, lrh: LRH) -> Finding | None:
     return None
 
 
-def _check_smp(packet: Packet, lrh: LRH, identity: Identity) -> Iterator[Finding]:
+def _check_smp(packet: Packet, lrh: LRH, identity: Identity | None) -> Iterator[Finding]:
     smp = packet.smp
     if not smp:
         yield wrong_field(rules.SMP_HEADER, packet, MAD, "mgmt_class", "0x01 or 0x81")
@@ -120,12 +126,8 @@ def _check_smp(packet: Packet, lrh: LRH, identity: Identity) -> Iterator[Finding
     if smp.status != Status.OK:
         status = show_status(smp.status)
         yield finding(rules.SMP_REFUSED, f"{packet} has status {status}.", actual=status)
-    elif smp.attribute_id == NodeInfo.ID:
-        yield from _check_node_info(packet, identity)
-    elif smp.attribute_id == NodeDescription.ID and "description" in identity:
-        stated = str(identity["description"]).encode()
-        if packet.attribute(NodeDescription).node_string.partition(b"\0")[0] != stated:
-            yield wrong_field(rules.SMP_IDENTITY, packet, NodeDescription, "node_string", stated)
+    elif identity is not None:
+        yield from check_identity(smp.attribute_id, smp.data, packet, identity)
 
 
 def _check_route(packet: Packet, smp: DirectedSMP) -> Iterator[Finding]:
@@ -136,7 +138,10 @@ def _check_route(packet: Packet, smp: DirectedSMP) -> Iterator[Finding]:
     on_the_way = 1 if count == 1 else f"from {min(count, 1)} to {count}"
     if count > MAX_HOP_COUNT:
         yield wrong_field(rules.SMP_HOP_POINTER, packet, DirectedSMP, "hop_count", "at most 63")
-    elif pointer > count + 1 or (count and not pointer and not returning):
+    # A route that starts by LID keeps HopPointer 0 until its directed part begins.
+    elif pointer > count + 1 or (
+        count and not pointer and not returning and smp.dr_slid == PERMISSIVE_LID
+    ):
         yield wrong_field(rules.SMP_HOP_POINTER, packet, DirectedSMP, "hop_pointer", on_the_way)
     elif returning and count and smp.dr_slid == smp.dr_dlid == PERMISSIVE_LID:
         if not 1 <= pointer <= count:
@@ -151,40 +156,69 @@ def _check_route(packet: Packet, smp: DirectedSMP) -> Iterator[Finding]:
             )
 
 
-def _check_node_info(packet: Packet, identity: Identity) -> Iterator[Finding]:
-    node = packet.attribute(NodeInfo)
-    first_port = 0 if node.node_type == NodeType.SWITCH else 1
-    ports = range(first_port, node.num_ports + 1)
-    for name, sound, expected in (
-        ("node_type", node.node_type in list(NodeType), "1, 2 or 3"),
-        ("node_guid", node.node_guid != 0, "non-zero"),
-        ("port_guid", node.port_guid != 0, "non-zero"),
-        ("local_port_num", node.local_port_num in ports, f"from {first_port} to NumPorts"),
-    ):
-        if not sound:
-            # A shifted or empty attribute breaks many fields at once.
-            yield wrong_field(rules.SMP_NODE_INFO, packet, NodeInfo, name, expected)
-            return
+def check_identity(attribute: int, data: bytes, reply: bytes, identity: Identity) -> list[Finding]:
+    """Judge the `data` of a successful reply, if it is NodeInfo or NodeDescription."""
+    if attribute == NodeInfo.ID:
+        return _check_node_info(NodeInfo.unpack(data), reply, identity)
+    if attribute == NodeDescription.ID and "description" in identity:
+        stated = str(identity["description"]).encode()
+        if data.partition(b"\0")[0] != stated:
+            return [wrong_field(rules.SMP_IDENTITY, reply, NodeDescription, "node_string", stated)]
+    return []
+
+
+def _check_node_info(node: NodeInfo, reply: bytes, identity: Identity) -> list[Finding]:
+    found, rule = [], rules.SMP_NODE_INFO
+    if node.node_type not in _NODE_TYPES:
+        # A shifted or empty attribute breaks many fields at once.
+        return [wrong_field(rule, reply, NodeInfo, "node_type", "1, 2 or 3")]
+    if not (node.node_guid and node.port_guid):
+        name = "port_guid" if node.node_guid else "node_guid"
+        found.append(wrong_field(rule, reply, NodeInfo, name, "non-zero"))
+    first_port = 0 if node.node_type == _SWITCH else 1
+    if not first_port <= node.local_port_num <= node.num_ports:
+        ports, more = f"from {first_port} to NumPorts", f"NumPorts is {node.num_ports}."
+        found.append(wrong_field(rule, reply, NodeInfo, "local_port_num", ports, more))
+    if found:
+        return found
+    if not node.base_version or not node.class_version or node.num_ports == _RESERVED_PORT:
+        name = next((n for n in ("base_version", "class_version") if not getattr(node, n)), "")
+        wrong = wrong_field(rule, reply, NodeInfo, name or "num_ports", 1 if name else "below 255")
+        found.append(downgrade_to_warning(wrong, "OpenSM does not check this value."))
     if node.partition_cap == 0:
-        yield wrong_field(rules.SMP_PARTITION_CAP, packet, NodeInfo, "partition_cap", "at least 1")
+        found.append(
+            wrong_field(rules.SMP_PARTITION_CAP, reply, NodeInfo, "partition_cap", "at least 1")
+        )
     for name, stated in identity.items():
         if name in NodeInfo.FIELDS and getattr(node, name) != stated:
-            yield wrong_field(rules.SMP_IDENTITY, packet, NodeInfo, name, stated)
+            found.append(wrong_field(rules.SMP_IDENTITY, reply, NodeInfo, name, stated))
+    return found
 
 
 def wrong_field(
-    rule: Rule, packet: Packet, layout: type[Layout], name: str, expected: object
+    rule: Rule,
+    packet: bytes,
+    layout: type[Layout],
+    name: str,
+    expected: object,
+    more: str = "",
+    cause: str | None = None,
 ) -> Finding:
-    """A finding about one field. `expected` is its right value, or words for the right values."""
+    """A finding about one field. `expected` is its right value, or words for the right values.
+
+    `more` is a sentence to add to the message.
+    """
+    packet = Packet.of(packet)
     field, at = layout.FIELDS[name], packet.offset_of(layout)
     actual = field.text(field.read(packet[at:]))
     if not isinstance(expected, str):
         expected = field.text(expected)
     return finding(
         rule,
-        f"{layout.TITLE}.{field.label} is {actual}, and should be {expected}.",
+        f"{layout.TITLE}.{field.label} is {actual}, and should be {expected}. {more}".rstrip(),
         at=at + field.span.start,
         size=field.span.stop - field.span.start,
         expected=expected,
         actual=actual,
+        cause=cause,
     )

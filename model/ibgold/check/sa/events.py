@@ -1,4 +1,4 @@
-"""Follows the subscriptions of a capture, and the Reports that they should and should not draw."""
+"""Follows the subscriptions of a capture, and the Reports that they should and should not cause."""
 
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ibgold.check.finding import finding
 from ibgold.check.record import Found, Record
 from ibgold.check.rule import Rule
-from ibgold.check.sa import event_rules as rules
+from ibgold.check.sa import rules
 from ibgold.check.sa.partitions import Partitions, SeenPort, share
 from ibgold.mad.datagram import Method, MgmtClass, Status, is_rmpp
 from ibgold.mad.message import Message
@@ -48,7 +48,7 @@ class _Event(NamedTuple):
 
 
 @dataclass
-class _Owed:
+class _ExpectedReports:
     record: Record
     subscriptions: list[_Subscription]
     is_answered: bool = False  # a ReportResp has had the time to come back
@@ -60,7 +60,7 @@ class EventMonitor:
     def __init__(self) -> None:
         self._ports = Partitions()
         self._subscriptions: OrderedDict[tuple[int, int, InformInfo], _Subscription] = OrderedDict()
-        self._owed: dict[_Event, _Owed] = {}
+        self._expected: dict[_Event, _ExpectedReports] = {}
         self._reported: _Event | None = None  # while Reports of one event follow each other
         self._remembered: OrderedDict[object, None] = OrderedDict()
 
@@ -84,25 +84,25 @@ class EventMonitor:
             elif call == (Method.REPORT, Notice.ID) and self._is_new(lrh.dlid, packet.payload):
                 found += self._report(record, lrh, data)
             elif mad.method == Method.REPORT_RESP:
-                for event, owed in self._owed.items():
-                    owed.is_answered |= event.manager == lrh.dlid
-        while len(self._owed) > MOST_EVENTS:
-            del self._owed[next(iter(self._owed))]
+                for event, expected in self._expected.items():
+                    expected.is_answered |= event.manager == lrh.dlid
+        while len(self._expected) > MOST_EVENTS:
+            del self._expected[next(iter(self._expected))]
         return found
 
     def finish(self, now: int | None = None) -> list[Found]:
         """`now` is the time of the capture's last packet, where that is known."""
         found = self._overdue(now)
-        for event, owed in list(self._owed.items()):
-            if owed.record.time is None and owed.is_answered:
+        for event, expected in list(self._expected.items()):
+            if expected.record.time is None and expected.is_answered:
                 found += self._settle(event)
         return found
 
     def _request(self, lrh: LRH, info: InformInfo) -> None:
         """The answer may be lost or unseen, so a request alone makes the old state uncertain."""
         key = lrh.dlid, lrh.slid, essence(info)
-        known = self._subscriptions.get(key)
-        if known and bool(known.end) == bool(info.subscribe):
+        earlier = self._subscriptions.get(key)
+        if earlier and bool(earlier.end) == bool(info.subscribe):
             del self._subscriptions[key]
 
     def _confirm(self, record: Record, lrh: LRH, info: InformInfo) -> None:
@@ -114,21 +114,25 @@ class EventMonitor:
 
     def _trap(self, record: Record, manager: int, notice: Notice) -> None:
         event = _event_of(manager, notice)
-        owed = self._happen(event, notice, None, record.number)
-        # A manager may hold back a trap that repeats, and tells of security only whom it trusts.
+        expected = self._happen(event, notice, None, record.number)
+        # A manager may hold back a repeated trap, and sends security traps only to trusted ports.
         if notice.type != NoticeType.SECURITY and self._is_new(event):
-            self._owed.setdefault(event, _Owed(record, owed))
+            self._expected.setdefault(event, _ExpectedReports(record, expected))
 
     def _report(self, record: Record, lrh: LRH, data: bytes) -> list[Found]:
         notice, issuer = read_notice(data), Issuer.unpack(data[Notice.SIZE :]).issuer_gid
         event = _event_of(lrh.slid, notice)
         verdict = self._judge(event, notice, issuer, lrh.dlid)
-        is_news = event != self._reported or event not in self._owed
+        is_news = event != self._reported or event not in self._expected
         asking = self._happen(event, notice, issuer, record.number) if is_news else []
         self._reported = event
         is_for_all = notice.type != NoticeType.SECURITY
-        owed = self._owed.setdefault(event, _Owed(record, asking if is_for_all else []))
-        owed.subscriptions = [each for each in owed.subscriptions if each.subscriber != lrh.dlid]
+        expected = self._expected.setdefault(
+            event, _ExpectedReports(record, asking if is_for_all else [])
+        )
+        expected.subscriptions = [
+            each for each in expected.subscriptions if each.subscriber != lrh.dlid
+        ]
         if not verdict:
             return []
         rule, reason = verdict
@@ -144,9 +148,9 @@ class EventMonitor:
         own = [each for each in self._of(event.manager) if each.subscriber == lid]
         asking = [each for each in own if self._may_ask(each.info, notice, issuer)]
         if asking and all(each.end for each in asking):
-            return rules.ENDED, f"but its subscription {asking[-1].end}"
+            return rules.SUBSCRIPTION_ENDED, f"but its subscription {asking[-1].end}"
         if own and not asking and self._is_new("unasked", lid, event.trap_number):
-            return rules.UNASKED, "for which the capture does not show it asking"
+            return rules.UNASKED_REPORT, "for which the capture does not show it asking"
         return None
 
     def _may_ask(self, info: InformInfo, notice: Notice, issuer: int) -> bool:
@@ -163,8 +167,8 @@ class EventMonitor:
     def _happen(
         self, event: _Event, notice: Notice, issuer: int | None, at: int
     ) -> list[_Subscription]:
-        """End the subscriptions that an event ends, and give those that are owed a Report."""
-        source, owed = self._source(notice), []
+        """End the subscriptions that an event ends, and give those that must get a Report."""
+        source, expected = self._source(notice), []
         is_gone = subject_of(notice, [Trap.GID_OUT_OF_SERVICE]) is not None
         for key, each in list(self._subscriptions.items()):
             port, info = self._ports.at_lid(each.subscriber), each.info
@@ -177,10 +181,10 @@ class EventMonitor:
             ):
                 shared = share(port, source)
                 if shared:
-                    owed.append(each)
+                    expected.append(each)
                 elif shared is False and info.lid_range_begin != ANY_LID:
                     each.end = f"lost its partition by packet {at}"
-        return owed
+        return expected
 
     def _source(self, notice: Notice) -> SeenPort | None:
         if (gid := subject_of(notice, PORT_TRAPS)) is not None:
@@ -193,20 +197,24 @@ class EventMonitor:
 
     def _overdue(self, now: int | None) -> list[Found]:
         found: list[Found] = []
-        for event, owed in list(self._owed.items()):
-            if now is None or owed.record.time is None or now - owed.record.time <= REPORT_WAIT:
+        for event, expected in list(self._expected.items()):
+            if (
+                now is None
+                or expected.record.time is None
+                or now - expected.record.time <= REPORT_WAIT
+            ):
                 break
             found += self._settle(event)
         return found
 
     def _settle(self, event: _Event) -> list[Found]:
-        owed, live = self._owed.pop(event), set(self._of(event.manager))
-        lids = sorted({it.subscriber for it in owed.subscriptions if it in live and not it.end})
+        expected, live = self._expected.pop(event), set(self._of(event.manager))
+        lids = sorted({it.subscriber for it in expected.subscriptions if it in live and not it.end})
         if not lids:
             return []
         whom = ", ".join(map(show_lid, lids[:4])) + f" and {len(lids) - 4} more" * (len(lids) > 4)
         message = f"No Report of {event} went to LID {whom}, which had subscribed to it."
-        return [(owed.record, finding(rules.MISSING_REPORT, message))]
+        return [(expected.record, finding(rules.MISSING_REPORT, message))]
 
     def _is_new(self, *key: object) -> bool:
         if key in self._remembered:

@@ -7,7 +7,7 @@ from ibgold.check.finding import finding
 from ibgold.check.packet.headers import wrong_field
 from ibgold.check.record import Found, Record
 from ibgold.check.rule import Rule
-from ibgold.check.sa import rmpp_rules as rules
+from ibgold.check.sa import rules
 from ibgold.check.sa.rmpp_lengths import Lengths
 from ibgold.mad.datagram import is_rmpp
 from ibgold.mad.packet import Packet

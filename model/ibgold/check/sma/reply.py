@@ -1,8 +1,8 @@
-"""Whether a reply carries back what its request had, and has the status that it should."""
+"""A reply beside its request, and whether it has the status that it should."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 
-from ibgold.check.finding import Finding
+from ibgold.check.finding import Finding, downgrade_to_warning
 from ibgold.check.packet.headers import wrong_field
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
@@ -20,91 +20,103 @@ from ibgold.mad.attributes import (
     SLtoVLMappingTable,
     VLArbitrationTable,
 )
-from ibgold.mad.datagram import SMP, SMP_CLASS_VERSION, DirectedSMP, Method, Status
-from ibgold.mad.packet import GSI_Q_KEY, Packet
-from ibgold.wire.headers import BTH, DETH, LRH, PERMISSIVE_LID
+from ibgold.mad.datagram import MAD_SIZE, SMP, SMP_CLASS_VERSION, Method, Status
+from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.layout import Layout
 
+SM_INFO, IS_SM = 0x0020, 1 << 1  # an attribute, and its bit in CapabilityMask
+CONSTANTS = (NodeInfo.ID, NodeDescription.ID)
 _SWITCH_INFO = 0x0012
 _UNASSIGNED = range(0x0040, 0xFF00)
 _ARBITRATION_ENTRIES = 32
+_GET, _SET, _BUSY = Method.GET, Method.SET, Status.BUSY
+_CLAIMED_BY = {
+    SLtoVLMappingTable.ID: Capability.SL_MAPPING,
+    LedInfo.ID: Capability.LED_INFO,
+    SM_INFO: IS_SM,
+}
+_OPTIONAL = (*_CLAIMED_BY, VLArbitrationTable.ID)
+_DATA = SMP.FIELDS["data"].span
+# An SMP's data, counted from the end of its packet, which may have a GRH.
+DATA = slice(_DATA.start - MAD_SIZE - TRAILER_SIZE, _DATA.stop - MAD_SIZE - TRAILER_SIZE)
 
 
-def check_echo(request: Packet, reply: Packet, model: PortModel) -> Iterator[Finding]:
-    asked, got = request.mad, reply.mad
-    if not (asked and got and request.lrh and request.bth and request.deth):
-        return
-    kind = type(got)
-    names = ["mgmt_class", "tid", "attribute_id", "attribute_modifier"]
-    wanted: list[tuple[type[Layout], str, int | bytes]] = [(kind, "method", Method.GET_RESP)]
-    if isinstance(asked, DirectedSMP) and isinstance(got, DirectedSMP):
-        names += ["hop_count", "dr_slid", "dr_dlid"]
-        hops, back = asked.hop_count, bytearray(asked.return_path)
-        # One step back is how software sees it, and the packet rules warn of that on their own.
-        if hops > 1 or got.hop_pointer > asked.hop_pointer:
-            names.append("hop_pointer")
-        if 0 < hops == asked.hop_pointer:
-            arrival = model.node.local_port_num if model.node else got.return_path[hops]
-            back[hops] = arrival if got.return_path[hops] else 0
-        elif 0 < (here := asked.hop_pointer) < hops:
-            back[here : hops + 1] = got.return_path[here : hops + 1]  # the nodes ahead add theirs
-        for name, path in (("initial_path", asked.initial_path), ("return_path", bytes(back))):
-            sent = getattr(got, name)
-            wanted.append((kind, name, sent[:1] + path[1 : hops + 1] + sent[hops + 1 :]))
-        if request.lrh.slid != PERMISSIVE_LID or not reply.lrh:
-            wanted.append((LRH, "dlid", request.lrh.slid))
-        elif reply.lrh.dlid != PERMISSIVE_LID:
-            wanted.append((LRH, "dlid", PERMISSIVE_LID))
-    else:
-        wanted.append((LRH, "dlid", request.lrh.slid))
-        if reply.lrh and (reply.lrh.slid ^ request.lrh.dlid) >> (model.value_if_known("lmc") or 0):
-            wanted.append((LRH, "slid", request.lrh.dlid))
-    if not request.smp:
-        wanted += [(BTH, "dest_qp", request.deth.src_qp), (DETH, "q_key", GSI_Q_KEY)]
-        if reply.bth:
-            wanted.append((BTH, "p_key", reply.bth.p_key & 0x8000 | request.bth.p_key & 0x7FFF))
-    wanted += [(kind, name, getattr(asked, name)) for name in names]
-    headers: dict[type[Layout], Layout | None] = {
-        kind: got,
-        LRH: reply.lrh,
-        BTH: reply.bth,
-        DETH: reply.deth,
-    }
-    for layout, name, value in wanted:
-        if getattr(headers[layout], name) != value:
-            yield wrong_field(rules.ECHO, reply, layout, name, value)
+@dataclass(slots=True)
+class Answer:
+    """An SMP request and its reply. Both packets have the right length."""
+
+    asked: SMP  # for its headers only; the data is in `request`
+    request: bytes
+    reply: bytes
+    status: int
+
+    def wrong(
+        self,
+        rule: Rule,
+        layout: type[Layout],
+        name: str,
+        expected: object,
+        more: str = "",
+        cause: str | None = None,
+    ) -> Finding:
+        return wrong_field(rule, self.reply, layout, name, expected, more, cause)
 
 
-def check_status(asked: SMP, reply: Packet, status: int, model: PortModel) -> Finding | None:
-    """A Set(PortInfo) that is served at all is judged by its fields, elsewhere."""
-
-    def refusal(code: Status, rule: Rule) -> Finding | None:
-        if status == code:
-            return None
-        return wrong_field(rules.LENIENT if status else rule, reply, type(asked), "status", code)
-
+def check_status(answer: Answer, model: PortModel) -> Finding | None:
+    """A Set(PortInfo) of a port that exists is judged by its fields, in port_info.py."""
+    asked, status = answer.asked, answer.status
+    attribute, method = asked.attribute_id, asked.method
     if asked.class_version != SMP_CLASS_VERSION:
-        return refusal(Status.BAD_VERSION, rules.LENIENT)
-    if asked.method not in (Method.GET, Method.SET):
-        return refusal(Status.UNSUPPORTED_METHOD, rules.STATUS)
-    if asked.attribute_id == _SWITCH_INFO or asked.attribute_id in _UNASSIGNED:
+        return _expect_refusal(answer, Status.BAD_VERSION, rules.LENIENT, "class_version")
+    if method not in (_GET, _SET):
+        return _expect_refusal(answer, Status.UNSUPPORTED_METHOD, rules.STATUS, "method")
+    if attribute == _SWITCH_INFO or attribute in _UNASSIGNED:
         if model.from_capture and not model.node:
             return None  # it may be a switch
         # A capture may hold a device that is newer than our sources.
-        is_firm = asked.attribute_id == _SWITCH_INFO or not model.from_capture
-        return refusal(Status.UNSUPPORTED_ATTRIBUTE, rules.STATUS if is_firm else rules.LENIENT)
-    if asked.attribute_id in (NodeInfo.ID, NodeDescription.ID) and asked.method == Method.SET:
-        return refusal(Status.UNSUPPORTED_ATTRIBUTE, rules.LENIENT)
-    exists = _exists(asked, model)
-    if exists is False:
-        is_firm = asked.attribute_id == PortInfo.ID
-        return refusal(Status.INVALID_FIELD, rules.STATUS if is_firm else rules.LENIENT)
-    may_refuse = asked.method == Method.SET and asked.attribute_id in (PortInfo.ID, GUIDInfo.ID)
-    if not exists or status in (Status.OK, Status.BUSY) or may_refuse:
+        rule = (
+            rules.STATUS if attribute == _SWITCH_INFO or not model.from_capture else rules.LENIENT
+        )
+        return _expect_refusal(answer, Status.UNSUPPORTED_ATTRIBUTE, rule, "attribute_id")
+    if method == _SET and attribute in CONSTANTS:
+        return _expect_refusal(answer, Status.UNSUPPORTED_ATTRIBUTE, rules.LENIENT, "method")
+    if not (status or asked.attribute_modifier):
         return None
-    is_optional = asked.attribute_id in (SLtoVLMappingTable.ID, VLArbitrationTable.ID, LedInfo.ID)
-    rule = rules.CAPABILITY if is_optional else rules.STATUS
-    return wrong_field(rule, reply, type(asked), "status", Status.OK)
+    must_serve = exists(asked, model)
+    if must_serve is False:
+        rule = rules.STATUS if attribute == PortInfo.ID else rules.LENIENT
+        return _expect_refusal(answer, Status.INVALID_FIELD, rule, "attribute_modifier")
+    may_refuse = method == _SET and attribute in (PortInfo.ID, GUIDInfo.ID, SM_INFO)
+    if not (must_serve and status) or status == _BUSY or may_refuse:
+        return None
+    rule = rules.CAPABILITY if attribute in _OPTIONAL else rules.STATUS
+    more = f"The request had AttributeModifier 0x{asked.attribute_modifier:X}, which is valid."
+    found = answer.wrong(rule, type(asked), "status", Status.OK, more)
+    reason = why_unused(attribute, model)
+    return downgrade_to_warning(found, reason) if reason else found
+
+
+def why_unused(attribute_id: int, model: PortModel) -> str:
+    """Why no stock manager needs this attribute from this port; empty if one does."""
+    if attribute_id == LedInfo.ID:
+        return "OpenSM never asks for LedInfo."
+    if attribute_id == VLArbitrationTable.ID and model.port and model.port.vl_cap == 1:
+        return "OpenSM skips the arbitration tables of a port with one VL."
+    if attribute_id == SM_INFO and model.from_capture:
+        return "Or the port's own manager has just stopped."
+    return ""
+
+
+def _expect_refusal(answer: Answer, code: Status, rule: Rule, name: str) -> Finding | None:
+    """`name` is the field of the request that calls for the refusal."""
+    if answer.status == code:
+        return None
+    asked, field = answer.asked, answer.asked.FIELDS[name]
+    more = f"The request had {field.label} {field.text(getattr(asked, name))}."
+    found = answer.wrong(
+        rules.LENIENT if answer.status else rule, type(asked), "status", code, more
+    )
+    return downgrade_to_warning(found, "OpenSM never sends this request to an adapter.")
 
 
 def entries_in(attribute_id: int, modifier: int, model: PortModel) -> int | None:
@@ -114,7 +126,11 @@ def entries_in(attribute_id: int, modifier: int, model: PortModel) -> int | None
         return max(0, min(node.partition_cap - modifier * P_KEYS_PER_BLOCK, P_KEYS_PER_BLOCK))
     if attribute_id == GUIDInfo.ID and port and port.guid_cap:
         return max(0, min(port.guid_cap - modifier * GUIDS_PER_BLOCK, GUIDS_PER_BLOCK))
-    if attribute_id == VLArbitrationTable.ID and port and modifier & 0xFFFF <= 1:
+    if (
+        attribute_id == VLArbitrationTable.ID
+        and port
+        and modifier & 0xFFFF in (0, model.port_number)
+    ):
         caps = port.vl_arbitration_low_cap, port.vl_arbitration_high_cap
         table, half = divmod((modifier >> 16) - 1, 2)
         cap = caps[table] if table in (0, 1) else 0
@@ -123,15 +139,24 @@ def entries_in(attribute_id: int, modifier: int, model: PortModel) -> int | None
     return None
 
 
-def _exists(asked: SMP, model: PortModel) -> bool | None:
+def exists(asked: SMP, model: PortModel) -> bool | None:
     """Whether the device must serve this attribute and modifier, or must not; else None."""
-    modifier, node = asked.attribute_modifier, model.node
-    if asked.attribute_id in (NodeInfo.ID, NodeDescription.ID):
+    attribute, modifier, node = asked.attribute_id, asked.attribute_modifier, model.node
+    if attribute in CONSTANTS:
         return modifier == 0 or None
-    if asked.attribute_id == PortInfo.ID:
+    if attribute == PortInfo.ID:
         return modifier <= node.num_ports if node and not modifier >> 31 else modifier == 0 or None
-    for kind, bit in ((SLtoVLMappingTable, Capability.SL_MAPPING), (LedInfo, Capability.LED_INFO)):
-        if asked.attribute_id == kind.ID:
-            return (model.claims(bit) and modifier == 0) or None
-    entries = entries_in(asked.attribute_id, modifier, model)
+    if attribute in _CLAIMED_BY:
+        return (model.claims(_CLAIMED_BY[attribute]) and modifier == 0) or None
+    entries = entries_in(attribute, modifier, model)
     return None if entries is None else entries > 0
+
+
+def why_optional(asked: SMP, model: PortModel) -> str:
+    """Why a device that does not serve this request breaks nothing; empty if it does."""
+    attribute, must_serve = asked.attribute_id, exists(asked, model)
+    if must_serve is False or (asked.method == _SET and attribute in CONSTANTS):
+        return "The request had to be refused, and OpenSM never sends it."
+    if not must_serve and attribute in (*_OPTIONAL, GUIDInfo.ID):
+        return "The port may lack this attribute, which is optional."
+    return why_unused(attribute, model)

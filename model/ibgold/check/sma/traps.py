@@ -1,23 +1,25 @@
-"""Whether each trap tells the truth, keeps its distance, and stops when it is repressed."""
+"""Whether each trap has the right fields, comes late enough, and stops when it is repressed."""
 
 from collections import deque
 from collections.abc import Iterator
 
-from ibgold.check.finding import Finding, finding
+from ibgold.check.finding import Finding, downgrade_to_warning, finding
 from ibgold.check.packet.headers import wrong_field
 from ibgold.check.sma import rules
-from ibgold.check.sma.attributes import SUPPRESSION
+from ibgold.check.sma.port_info import SUPPRESSION
 from ibgold.check.sma.port_model import PortModel
 from ibgold.endpoint.drops import Drop
 from ibgold.endpoint.traps import TIMEOUT_UNIT
 from ibgold.mad.datagram import SMP, MgmtClass
-from ibgold.mad.notice import KeyViolation, MKeyViolation, Notice, Trap
+from ibgold.mad.notice import KeyViolation, LocalChange, MKeyViolation, Notice, Trap
 from ibgold.mad.packet import Packet
-from ibgold.wire.headers import LRH, MULTICAST_LIDS
+from ibgold.wire.headers import LRH, MULTICAST_LIDS, UNICAST_LIDS
 
 _TRAP_OF = {Drop.M_KEY: Trap.BAD_M_KEY, Drop.P_KEY: Trap.BAD_P_KEY, Drop.Q_KEY: Trap.BAD_Q_KEY}
+_FROM_OFFENDER = "That is the value in the packet that had the wrong key."
 IN_FLIGHT = 20_000  # ns: a trap may wait this long behind a packet, at 1x
 _MOST_REMEMBERED = 1024
+_IMAGE_GUID_CHANGED, _NEW_IMAGE_GUID = 145, slice(16, 24)  # a trap, and the place in its Notice
 
 
 class TrapMonitor:
@@ -28,7 +30,7 @@ class TrapMonitor:
         self._offences: dict[int, deque[dict[str, int]]] = {
             trap: deque(maxlen=_MOST_REMEMBERED) for trap in _TRAP_OF.values()
         }
-        self._told: dict[int, dict[str, int]] = {}  # what the last trap of each kind said
+        self._last_details: dict[int, dict[str, int]] = {}  # what the last trap of each kind said
         self._repressed: tuple[int, int] | None = None  # a TID, and when
         self._last: tuple[int, int] | None = None  # when, and the SubnetTimeout then
 
@@ -54,12 +56,16 @@ class TrapMonitor:
                 yield wrong_field(rules.TRAP_FIELDS, trap, type(smp), name, value)
                 return
         notice = trap.attribute(Notice)
-        if (manager := model.value_if_known("master_sm_lid")) and LRH.unpack(trap).dlid != manager:
-            yield wrong_field(rules.TRAP_FIELDS, trap, LRH, "dlid", manager)
-        if (lid := model.value_if_known("lid")) and notice.issuer_lid != lid:
-            yield wrong_field(rules.TRAP_FIELDS, trap, Notice, "issuer_lid", lid)
+        number = notice.trap_number if notice.is_generic else None
+        _follow_change(trap, smp, number, model)
+        # A standby manager on the port sends trap 144 itself, at any time and to any master.
+        if number == Trap.LOCAL_CHANGE and model.from_capture:
+            return
+        yield from _check_addresses(trap, notice, model)
+        if smp.m_key:
+            yield _shown_key(trap, smp, model)
         # A capture may lack the offence: it came earlier, or the card dropped it unseen.
-        if notice.is_generic and notice.trap_number in self._offences and not model.from_capture:
+        if number in self._offences and not model.from_capture:
             yield from self._check_details(trap, notice.trap_number, model)
         if now is None:
             return
@@ -80,16 +86,45 @@ class TrapMonitor:
 
     def _check_details(self, trap: Packet, number: int, model: PortModel) -> Iterator[Finding]:
         kind = MKeyViolation if number == Trap.BAD_M_KEY else KeyViolation
-        said, offences = vars(trap.attribute(kind)), self._offences[number]
+        notice, offences = trap.attribute(kind), self._offences[number]
+        said = {name: getattr(notice, name) for name in kind.FIELDS}
         if not offences:
             yield finding(rules.TRAP_FIELDS, f"Trap {number} came, and no such violation happened.")
             return
         nearest = max(offences, key=lambda facts: len(facts.items() & said.items()))
         for name, value in nearest.items():
             if said[name] != value:
-                yield wrong_field(rules.TRAP_FIELDS, trap, kind, name, value)
-        is_new = self._told.get(number) != said
-        self._told[number] = said
+                yield wrong_field(rules.TRAP_FIELDS, trap, kind, name, value, _FROM_OFFENDER)
+        is_new = self._last_details.get(number) != said
+        self._last_details[number] = said
         is_multicast = number == Trap.BAD_P_KEY and said["lid2"] in MULTICAST_LIDS
         if is_new and is_multicast and model.value_if_known(SUPPRESSION):
-            yield finding(rules.TRAP_SUPPRESSION, "Trap 257 tells of a multicast.")
+            yield finding(rules.TRAP_SUPPRESSION, "Trap 257 reports a multicast.")
+
+
+def _check_addresses(trap: Packet, notice: Notice, model: PortModel) -> Iterator[Finding]:
+    for layout, name, value, source in (
+        (LRH, "dlid", LRH.unpack(trap).dlid, "master_sm_lid"),
+        (Notice, "issuer_lid", notice.issuer_lid, "lid"),
+    ):
+        right = model.value_if_known(source) or 0
+        if right in UNICAST_LIDS and value != right:
+            yield wrong_field(rules.TRAP_FIELDS, trap, layout, name, right)
+
+
+def _shown_key(trap: Packet, smp: SMP, model: PortModel) -> Finding:
+    cause = "The trap is built in a buffer that still holds an M_Key. Clear that field."
+    if smp.m_key == model.value_if_known("m_key"):
+        return wrong_field(rules.M_KEY, trap, SMP, "m_key", 0, "It is the port's own key.", cause)
+    found = wrong_field(rules.TRAP_FIELDS, trap, SMP, "m_key", 0, cause=cause)
+    return downgrade_to_warning(found, "OpenSM does not read it.")
+
+
+def _follow_change(trap: Packet, smp: SMP, number: int | None, model: PortModel) -> None:
+    """Traps 144 and 145 announce a new value of a read-only field."""
+    if number == Trap.LOCAL_CHANGE and model.port:
+        if mask := trap.attribute(LocalChange).capability_mask:
+            model.port = model.port.replace(capability_mask=mask)
+    elif number == _IMAGE_GUID_CHANGED and model.node:
+        guid = int.from_bytes(smp.data[_NEW_IMAGE_GUID])
+        model.learn_node(model.node.replace(system_image_guid=guid).pack())
