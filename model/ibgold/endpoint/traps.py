@@ -10,7 +10,7 @@ from ibgold.mad.notice import KeyViolation, LocalChange, MKeyViolation, Notice, 
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import smp_packet
 from ibgold.wire.data_packet import MIN_PKT_LEN
-from ibgold.wire.headers import BTH, DETH, LRH, MULTICAST_LIDS
+from ibgold.wire.headers import BTH, DETH, LRH, MULTICAST_LIDS, UNICAST_LIDS
 
 TIMEOUT_UNIT = 4096  # ns
 _SERIALS = 1 << 16  # a TID is this, plus a serial number below it, so it is never 0
@@ -43,6 +43,11 @@ class Traps:
         smp = SMP(method=Method.TRAP, tid=self._tid, attribute_id=Notice.ID, data=notice.pack())
         return smp_packet(smp, dlid=port.master_sm_lid, slid=port.lid, sl=port.master_sm_sl)
 
+    def report(self, notice: Notice) -> None:
+        """Make a trap due, unless one is pending or the port may not send any."""
+        if self._enabled and not self._pending:
+            self._pending, self._serial, self.is_new = notice, self._serial + 1, True
+
     def repress(self, smp: SMP) -> None:
         if self._pending and (smp.attribute_id, smp.tid) == (Notice.ID, self._tid):
             self._pending = None
@@ -55,7 +60,7 @@ class Traps:
 
     def capabilities_changed(self) -> None:
         self._changed = self._pending is not None
-        self._raise(LocalChange(type=NoticeType.INFO, trap_number=Trap.LOCAL_CHANGE))
+        self.report(LocalChange(type=NoticeType.INFO, trap_number=Trap.LOCAL_CHANGE))
 
     def bad_m_key(self, smp: SMP, slid: int) -> None:
         self._port.violations["m_key_violations"] += 1
@@ -68,29 +73,26 @@ class Traps:
             bad_attribute_modifier=smp.attribute_modifier,
             key=smp.m_key,
         )
-        self._raise(notice)
+        self.report(notice)
 
     def bad_p_key(self, packet: Packet, lrh: LRH, bth: BTH) -> None:
         self._port.violations["p_key_violations"] += 1
         suppression = self._port.settings.multicast_p_key_trap_suppression_enabled
         if not (suppression and lrh.dlid in MULTICAST_LIDS):
-            self._raise(_key_violation(Trap.BAD_P_KEY, bth.p_key, packet, lrh, bth))
+            self.report(_key_violation(Trap.BAD_P_KEY, bth.p_key, packet, lrh, bth))
 
     def bad_q_key(self, packet: Packet, lrh: LRH, bth: BTH, q_key: int) -> None:
         self._port.violations["q_key_violations"] += 1
-        self._raise(_key_violation(Trap.BAD_Q_KEY, q_key, packet, lrh, bth))
+        self.report(_key_violation(Trap.BAD_Q_KEY, q_key, packet, lrh, bth))
 
     @property
     def _enabled(self) -> bool:
-        return self._port.link.state == PortState.ACTIVE and self._port.settings.master_sm_lid != 0
+        has_manager = self._port.settings.master_sm_lid in UNICAST_LIDS
+        return has_manager and self._port.link.state == PortState.ACTIVE
 
     @property
     def _tid(self) -> int:
         return _SERIALS + self._serial % _SERIALS
-
-    def _raise(self, notice: Notice) -> None:
-        if self._enabled and not self._pending:
-            self._pending, self._serial, self.is_new = notice, self._serial + 1, True
 
 
 def _key_violation(trap: Trap, key: int, packet: Packet, lrh: LRH, bth: BTH) -> KeyViolation:
