@@ -37,8 +37,8 @@ def init(
 
     Give RTL in compile order.
     """
-    from ibgold.dut.firmware.build import C_SUFFIXES, CPP_SUFFIXES, HEADER_SUFFIXES
-    from ibgold.dut.firmware.draft import draft_firmware
+    from ibgold.dut.backends.firmware.build import C_SUFFIXES, CPP_SUFFIXES, HEADER_SUFFIXES
+    from ibgold.dut.backends.firmware.draft import draft_firmware
 
     for source in sources:
         if not source.is_file():

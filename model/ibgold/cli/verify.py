@@ -153,7 +153,7 @@ def _verify_rtl(
     waves: bool,
 ) -> Verdict:
     from cocotbext.ib.sim.build import default_simulator  # these load cocotb
-    from cocotbext.ib.sim.jobs import verify
+    from cocotbext.ib.verify.jobs import verify
 
     simulator = (sim or default_simulator(config)).lower()
     parameters = dict(map(name_and_value, parameter))

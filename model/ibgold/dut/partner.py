@@ -123,7 +123,7 @@ class Partner:
         for body in bodies:
             if refusal := self.port.send(body):
                 raise ValueError(f"the host's port refuses this packet: {refusal.value}")
-        self._pump()
+        self._send_next()
 
     def send_from_user(self, *bodies: bytes) -> None:
         """Queue packets, LRH to pad, at the device's port for the user's logic."""
@@ -202,7 +202,7 @@ class Partner:
         def quiet() -> bool:
             return all(each.idle for each in sources) and not self.scoreboard.owed(user=user)
 
-        self._pump()
+        self._send_next()
         while await self.until(quiet):
             await self.wait(_PIPELINE_CLOCKS)
             if quiet():
@@ -226,13 +226,13 @@ class Partner:
         self.scoreboard.advance(now)
         if self._flow_control:
             self.port.advance(now - self._reset_at)
-            self._pump()
+            self._send_next()
 
     def _port_deadline(self) -> int | None:
         deadline = self.port.deadline if self._flow_control else None
         return deadline and self._reset_at + deadline
 
-    def _pump(self) -> None:
+    def _send_next(self) -> None:
         """While a Set is on its way, device and model may differ on what they would accept."""
         if (
             not self._flow_control
@@ -247,7 +247,7 @@ class Partner:
     def _to_device(self, frame: Frame) -> None:
         self._moved(frame)
         self.scoreboard.to_device(frame.data, bad=frame.bad)
-        self._pump()
+        self._send_next()
 
     def _from_device(self, frame: Frame) -> None:
         data = frame.data
@@ -264,7 +264,7 @@ class Partner:
             arrived = self.corrupt_out(Frame(data))
             self.port.receive(arrived.data, bad=arrived.bad)
             self.host_delivered += iter(self.port.deliver, None)
-            self._pump()
+            self._send_next()
 
     def _on_lanes(self, found: Finding) -> None:
         assert isinstance(self.scoreboard, Scoreboard)

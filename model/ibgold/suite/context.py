@@ -307,7 +307,7 @@ class TestContext(Partner):
         if isinstance(frame.data, Packet) and expectation.rule_if_no_reply:
             self.step = str(frame.data)
         self.coverage.to_device(frame, expectation, self.port_model)
-        self._pump()
+        self._send_next()
 
     def _from_device(self, frame: Frame) -> None:
         if self._failure:

@@ -1,4 +1,4 @@
-"""Runs the suite on a device that is software. For RTL, `cocotbext.ib.sim.jobs` does that."""
+"""Runs the suite on a device that is software. For RTL, `cocotbext.ib.verify.jobs` does that."""
 
 import contextlib
 import sys

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from ibgold.config.file import load_config
-from ibgold.dut.firmware.build import build_firmware
+from ibgold.dut.backends.firmware.build import build_firmware
 from ibgold.pytest_plugin import needs
 
 

@@ -29,8 +29,8 @@ from ibgold import (
     PortState,
 )
 from ibgold.config.file import load_config
-from ibgold.dut.firmware.build import build_firmware
-from ibgold.dut.firmware.process import FirmwareProcess
+from ibgold.dut.backends.firmware.build import build_firmware
+from ibgold.dut.backends.firmware.process import FirmwareProcess
 from ibgold.mad.attributes import ATTRIBUTES
 from ibgold.pytest_plugin import needs
 from support.specimens import ROOT

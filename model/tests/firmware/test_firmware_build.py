@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from ibgold.dut.firmware.build import is_sanitized
-from ibgold.dut.firmware.process import FirmwareProcess
+from ibgold.dut.backends.firmware.build import is_sanitized
+from ibgold.dut.backends.firmware.process import FirmwareProcess
 from ibgold.errors import InputError
 
 HANDLE = "int handle(const char *in, char *out) { out[0] = VALUE; return 1; }\n"

@@ -5,8 +5,8 @@ import tomllib
 
 import pytest
 
-from ibgold.dut.firmware.draft import draft_firmware
-from ibgold.dut.firmware.functions import functions
+from ibgold.dut.backends.firmware.draft import draft_firmware
+from ibgold.dut.backends.firmware.functions import functions
 from ibgold.errors import InputError
 from support.specimens import ROOT
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from ibgold.config.software import HOOKS, Firmware
-from ibgold.dut.firmware.hooks import SIGNATURES
+from ibgold.dut.backends.firmware.hooks import SIGNATURES
 from ibgold.fabric.tools import why_unusable
 from ibgold.pytest_plugin import needs
 from support.specimens import ROOT

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from ibgold.dut.backends.firmware.build import is_sanitized
+from ibgold.dut.backends.firmware.process import FirmwareProcess
 from ibgold.dut.errors import DeviceFault
-from ibgold.dut.firmware.build import is_sanitized
-from ibgold.dut.firmware.process import FirmwareProcess
 from ibgold.pytest_plugin import needs
 
 FAULTY = Path(__file__).with_name("faulty.c").read_text()
@@ -169,7 +169,7 @@ def test_the_process_ends_when_ibgold_is_killed(program, tmp_path, state):
     script = f"""
 import os, subprocess, sys
 from pathlib import Path
-from ibgold.dut.firmware.process import FirmwareProcess
+from ibgold.dut.backends.firmware.process import FirmwareProcess
 die = lambda: os._exit(0)
 popen = subprocess.Popen
 subprocess.Popen = lambda *a, **k: popen(*a, **k | {{"stderr": open({str(fifo)!r}, "wb")}})

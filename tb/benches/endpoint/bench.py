@@ -105,7 +105,7 @@ class Bench(LinkPartner):
         await self.until(lambda: self.source.idle)
         await self.wait(16)
         self.port_paused = paused
-        self._pump()
+        self._send_next()
         outcomes, refusals = self.scoreboard.outcomes, self.model.refusals
         assert self._pulses == [pulse_for(*each) for each in outcomes]
         assert self._refusals == [f"refuse_{each.name.lower()}" for each in refusals]

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from cocotbext.ib.sim.jobs import Job, verify
 from cocotbext.ib.sim.simulators import why_unusable
+from cocotbext.ib.verify.jobs import Job, verify
 from ibgold.config.file import load_config
 from ibgold.suite.plan import plan
 from paths import REFERENCE, ROOT, SYMBOLS

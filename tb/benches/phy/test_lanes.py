@@ -12,8 +12,8 @@ import pytest
 from encdec8b10b import EncDec8B10B
 
 from cocotbext.ib import RtlFabric, simulate
-from cocotbext.ib.sim.jobs import Job, verify
 from cocotbext.ib.sim.simulators import why_unusable
+from cocotbext.ib.verify.jobs import Job, verify
 from ibgold import BringUpError
 from ibgold.check.phy import rules as phy_rules
 from ibgold.check.phy import training_rules

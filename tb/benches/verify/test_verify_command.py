@@ -231,7 +231,7 @@ def test_includes_and_defines_reach_the_simulator_from_a_folder_with_a_space(
 
 
 def test_a_combinational_loop_is_stopped(ibgold, tiny, monkeypatch):
-    monkeypatch.setattr("cocotbext.ib.sim.jobs.STALL_SECONDS", 2)
+    monkeypatch.setattr("cocotbext.ib.verify.jobs.STALL_SECONDS", 2)
     tiny(("endmodule", "reg z = 0;\nalways @(z or RxVld_i) if (RxVld_i) z <= ~z;\nendmodule"))
     status, text = ibgold("verify", FIRST)
     assert (status, "as in a combinational loop" in text) == (2, True)

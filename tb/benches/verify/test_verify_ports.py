@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from cocotbext.ib import simulate
-from cocotbext.ib.sim.jobs import Job, verify
+from cocotbext.ib.verify.jobs import Job, verify
 from ibgold.config.file import load_config
 from ibgold.suite.plan import plan
 from paths import BENCHES, report

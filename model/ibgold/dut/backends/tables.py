@@ -5,7 +5,7 @@ from pathlib import Path
 from ibgold.config.dut import TimeScale
 from ibgold.config.file import Config
 from ibgold.config.software import Firmware, Program, Python
-from ibgold.dut.backends.firmware import FirmwareBackend
+from ibgold.dut.backends.firmware.backend import FirmwareBackend
 from ibgold.dut.backends.program import ProgramBackend
 from ibgold.dut.backends.python import PythonBackend, load_factory
 from ibgold.dut.backends.virtual_time import SoftwareBackend

@@ -1,1 +1,1 @@
-"""Building RTL, and running benches and the suite in a simulator."""
+"""Building RTL, and running a bench in a simulator."""

@@ -10,8 +10,8 @@ import cocotb
 from cocotb.triggers import Timer
 
 from cocotbext.ib.backend import CocotbBackend, running_config
-from cocotbext.ib.sim.jobs import JOB_VARIABLE, PULSE_FILE, RESULTS_FILE
-from cocotbext.ib.sim.map_hints import why_no_link, why_no_reply
+from cocotbext.ib.verify.jobs import JOB_VARIABLE, PULSE_FILE, RESULTS_FILE
+from cocotbext.ib.verify.map_hints import why_no_link, why_no_reply
 from ibgold.suite.context import TestContext
 from ibgold.suite.plan import Job
 from ibgold.suite.runner import run_job

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ibgold.config.file import Config
 from ibgold.config.software import HOOKS, Firmware
-from ibgold.dut.firmware import hooks
-from ibgold.dut.firmware.compiler import (
+from ibgold.dut.backends.firmware import hooks
+from ibgold.dut.backends.firmware.compiler import (
     LINK_FLAGS,
     CompileError,
     Compiler,
@@ -20,7 +20,7 @@ from ibgold.dut.firmware.compiler import (
     has_sanitizers,
     split_preprocessed,
 )
-from ibgold.dut.firmware.functions import Function, functions
+from ibgold.dut.backends.firmware.functions import Function, functions
 from ibgold.errors import InputError
 
 C_SUFFIXES = (".c",)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from itertools import chain, repeat
 
 from ibgold.config.software import Firmware
-from ibgold.dut.firmware.functions import Function
+from ibgold.dut.backends.firmware.functions import Function
 from ibgold.mad.datagram import MAD_SIZE
 
 PACKET_BUFFER_SIZE = 8192  # more than PktLen can state

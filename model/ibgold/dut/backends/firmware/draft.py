@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ibgold.config.software import HOOKS
-from ibgold.dut.firmware.build import HEADER_SUFFIXES
-from ibgold.dut.firmware.functions import Function, functions
-from ibgold.dut.firmware.hooks import SIGNATURES
+from ibgold.dut.backends.firmware.build import HEADER_SUFFIXES
+from ibgold.dut.backends.firmware.functions import Function, functions
+from ibgold.dut.backends.firmware.hooks import SIGNATURES
 from ibgold.errors import InputError
 from ibgold.text import read_text
 

@@ -94,7 +94,7 @@ def verify(
 def _simulate(build: Build, directory: Path, job: Job) -> None:
     directory.mkdir()
     (path := directory.resolve() / "job.json").write_text(json.dumps(dataclasses.asdict(job)))
-    build.run(["cocotbext.ib.sim.suite_main"], directory, environment={JOB_VARIABLE: str(path)})
+    build.run(["cocotbext.ib.verify.suite_main"], directory, environment={JOB_VARIABLE: str(path)})
 
 
 def _pulse(directory: Path) -> dict[str, Any]:

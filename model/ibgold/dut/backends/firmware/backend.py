@@ -6,10 +6,10 @@ from ibgold.check import device_rules
 from ibgold.config.dut import TimeScale
 from ibgold.config.file import Config
 from ibgold.config.software import Firmware
+from ibgold.dut.backends.firmware.build import build_firmware, is_sanitized
+from ibgold.dut.backends.firmware.process import FirmwareProcess
 from ibgold.dut.backends.virtual_time import SoftwareBackend
 from ibgold.dut.features import Feature
-from ibgold.dut.firmware.build import build_firmware, is_sanitized
-from ibgold.dut.firmware.process import FirmwareProcess
 from ibgold.dut.link_hardware import LinkHardware
 from ibgold.mad.attributes import PhysicalState, takes_link_down
 from ibgold.mad.datagram import Status

@@ -11,9 +11,9 @@ from typing import NoReturn
 
 from ibgold.check import device_rules
 from ibgold.config.software import HOOKS
+from ibgold.dut.backends.firmware.build import Manifest
+from ibgold.dut.backends.firmware.fault import SANITIZER_OPTIONS, blocked, diagnose
 from ibgold.dut.errors import DeviceFault
-from ibgold.dut.firmware.build import Manifest
-from ibgold.dut.firmware.fault import SANITIZER_OPTIONS, blocked, diagnose
 from ibgold.errors import InputError
 
 _CALL = struct.Struct("=QIHBB")  # value, size, port, hook, wants_answer

@@ -1,0 +1,1 @@
+"""`ibgold verify` on RTL: the suite, spread over simulators."""
