@@ -95,10 +95,6 @@ class Shadow(Endpoint):
                 expected.append(f"a link packet for VL{vl}")
         return expected + [f"{packet} to the user" for packet in port.for_user if user]
 
-    @property
-    def _counters(self) -> Counters:
-        return self.link_port.counters
-
     def receive(self, data: bytes, *, bad: bool = False) -> Outcome:
         data = data if isinstance(data, LinkPacket | Packet) else Packet(data)
         outcome = super().receive(data, bad=bad)

@@ -210,7 +210,8 @@ def test_rules_lists_every_rule(ibgold):
 def test_rules_explains_one(ibgold):
     rule, text = RULES["crc.icrc"], " ".join(ibgold("rules", "CRC.ICRC").out.split())
     assert text == (
-        f"crc.icrc (violation) {rule.meaning} Likely cause: {rule.cause} Evidence: {rule.evidence}"
+        f"crc.icrc (violation) {rule.meaning} Consequence: {rule.consequence} "
+        f"Likely cause: {rule.cause} Evidence: {rule.evidence}"
     )
 
 

@@ -28,7 +28,7 @@ LAYERS = {
         ["cocotbext"],
         ["ibgold.cli", "ibgold.pytest_plugin"],
     ],
-    "ibgold.wire.": [["layout"], ["headers"], ["data_packet"], ["dissect"]],
+    "ibgold.wire.": [["layout"], ["headers"], ["dissect"], ["data_packet"]],
     "ibgold.endpoint.": [["link", "phy"], ["node"], ["endpoint"]],
     "ibgold.check.": [
         ["packet"],
@@ -42,7 +42,7 @@ LAYERS = {
     "ibgold.capture.": [["raw"], ["pcap"], ["text", "samples"], ["files"]],
     "ibgold.dut.": [["backend"], ["backends", "partner"]],
     "ibgold.suite.": [["context"], ["registry"], ["stages"], ["plan"], ["runner"], ["software"]],
-    "cocotbext.ib.": [["drivers"], ["rtl"], ["backend"], ["sim"], ["partner", "fabric", "verify"]],
+    "cocotbext.ib.": [["drivers"], ["rtl"], ["sim"], ["backend"], ["partner", "fabric", "verify"]],
 }
 CORE = ["wire", "srp", "mad", "signals", "rmpp", "endpoint", "host", "sa", "check"]
 OUTSIDE_WORLD = {"asyncio", "datetime", "io", "os", "pathlib", "random", "socket", "sys", "time"}

@@ -15,7 +15,7 @@ from ibgold.check.sma.reply import CONSTANTS
 from ibgold.mad.datagram import DirectedSMP
 from ibgold.mad.packet import MAD_AT, Packet
 from ibgold.wire.crc import VCRC_SIZE, crc32
-from ibgold.wire.data_packet import TRAILER_SIZE
+from ibgold.wire.data_packet import TRAILER_SIZE, stated_size
 from ibgold.wire.headers import BTH, LRH
 
 MOST_HEADS, _MOST_EXCHANGES = 16_384, 2048
@@ -49,7 +49,8 @@ class HeadCache(dict[bytes, ValidHead | None]):
         packet = Packet.seal(data[:-TRAILER_SIZE])
         if len(self) >= MOST_HEADS:
             self.clear()
-        self[key] = valid = _validated(packet) if packet.mad else None
+        is_whole = packet.mad and stated_size(packet) == len(packet)
+        self[key] = valid = _validated(packet) if is_whole else None
         return valid
 
 
