@@ -52,8 +52,10 @@ class ExactScoreboard:
     def advance(self, now: int) -> None:
         self.model.advance(now)
 
-    def owed(self, *, user: bool = True) -> list[str]:
+    def pending(self, *, user: bool = True) -> list[str]:
         return self.model.expected(user=user)
+
+    owed = pending
 
     def to_device(self, data: bytes, *, bad: bool = False) -> Outcome:
         self._packets += 1
@@ -94,9 +96,9 @@ class ExactScoreboard:
             raise Mismatch("\n".join(["the user got a packet unlike the golden one:", *lines]))
 
     def check_drained(self, *, user: bool = True) -> None:
-        if owed := self.model.expected(user=user):
-            more = f", nor {len(owed) - 1} more" if len(owed) > 1 else ""
-            raise Mismatch(f"the device never sent {owed[0]}{more}")
+        if pending := self.model.expected(user=user):
+            more = f", nor {len(pending) - 1} more" if len(pending) > 1 else ""
+            raise Mismatch(f"the device never sent {pending[0]}{more}")
 
 
 def _diff(golden: Packet, actual: bytes) -> list[str]:

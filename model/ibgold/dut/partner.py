@@ -200,7 +200,7 @@ class Partner:
 
     async def _wait_idle(self, sources: list[Source], *, user: bool) -> None:
         def quiet() -> bool:
-            return all(each.idle for each in sources) and not self.scoreboard.owed(user=user)
+            return all(each.idle for each in sources) and not self.scoreboard.pending(user=user)
 
         self._send_next()
         while await self.until(quiet):

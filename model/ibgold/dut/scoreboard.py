@@ -93,8 +93,10 @@ class Scoreboard:
     def to_user(self, body: bytes) -> None:
         pass
 
-    def owed(self, *, user: bool = True) -> list[str]:
-        return self.conversation.owed()
+    def pending(self, *, user: bool = True) -> list[str]:
+        return self.conversation.pending()
+
+    owed = pending
 
     def check_drained(self, *, user: bool = True) -> None:
         self.judge(self.conversation.give_up())

@@ -9,7 +9,6 @@ from typing import Any
 
 from ibgold.endpoint.drops import Refusal
 from ibgold.endpoint.endpoint import Endpoint, Outcome
-from ibgold.endpoint.link.counters import Counters
 from ibgold.mad.datagram import Method, PerfMAD
 from ibgold.mad.packet import Packet
 from ibgold.wire.link_packet import CREDIT_MODULUS, FlowControl, LinkPacket, blocks

@@ -8,8 +8,8 @@ from rich.text import Text
 
 from ibgold.check.checker import FRAMING_FAULTS, Checker
 from ibgold.check.finding import Finding
-from ibgold.check.offline.cache import Stage
 from ibgold.check.offline.checker import FEW, CaptureChecker
+from ibgold.check.offline.progress import Stage
 from ibgold.check.packet.rules import ICRC
 from ibgold.check.record import Record
 from ibgold.check.rule import Severity
@@ -19,7 +19,7 @@ from ibgold.report.words import count, moment, printable
 MOST_CAUSES = 40
 _NUMBER = re.compile(r"\b(0x)?[0-9A-F]+\b")
 _STAGES = {
-    Stage.ASKED: "NodeInfo is asked for, and no sound reply shows",
+    Stage.ASKED: "NodeInfo is asked for, and no valid reply shows",
     Stage.DISCOVERED: "as far as NodeInfo; no PortInfo shows",
     Stage.READ: "as far as PortInfo; the port has no LID yet",
     Stage.ADDRESSED: "as far as LID {}; the port is not Armed yet",
@@ -66,17 +66,17 @@ def outline(checker: CaptureChecker) -> Iterator[tuple[str, str]]:
     if stage:
         whose = "" if is_adjacent else " (a port that may be beyond this cable)"
         yield "bring-up", _STAGES[stage].format(lid) + whose
-    sound = checker.packets - checker.misframed - checker.unframed
-    if sound == checker.packets:
+    intact = checker.packets - checker.misframed - checker.unframed
+    if intact == checker.packets:
         yield "CRCs", "good in every packet"
-    elif sound and len({each.number for each in checker.first}) == checker.packets:
-        unsound = [record for record, each in checker.findings if each.rule in FRAMING_FAULTS]
-        unsound += [it.record for it in checker.not_checked if ICRC.id in it.rules]
-        good = [each for each in checker.first if all(each is not other for other in unsound)]
+    elif intact and len({each.number for each in checker.first}) == checker.packets:
+        faulty = [record for record, each in checker.findings if each.rule in FRAMING_FAULTS]
+        faulty += [it.record for it in checker.not_checked if ICRC.id in it.rules]
+        good = [each for each in checker.first if all(each is not other for other in faulty)]
         numbers = ", ".join(str(each.number) for each in good)
         yield "CRCs", f"good in packet{'s' * (len(good) > 1)} {numbers}"
-    elif sound:
-        yield "CRCs", f"good in {count(sound, 'packet')}"
+    elif intact:
+        yield "CRCs", f"good in {count(intact, 'packet')}"
 
 
 def causes(checker: Checker) -> list[Cause]:
@@ -122,7 +122,7 @@ def places(records: Sequence[Record], file: str | None = None, total: int = 0) -
         start = "" if record.file == file else f"{printable(record.file)}, "
         where = moment(record) or (f"line {record.line}" if record.line else "")
         if record.number:
-            where = f"packet {record.number}" + f" ({where})" * bool(where)
+            where = f"packet {record.number} ({where})" if where else f"packet {record.number}"
         shown.append(f"{start}{where}".rstrip(", ") or "again")
         file = record.file
     more = max(total, len(records)) - len(shown)

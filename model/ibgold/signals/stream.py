@@ -99,7 +99,7 @@ class StreamFormat:
 
     @property
     def is_exact(self) -> bool:
-        """Whether a packet's length shows. Every sound one is an even number of bytes."""
+        """Whether a packet's length shows. Every valid one is an even number of bytes."""
         return self.size_role is not None or self.lanes <= 2
 
     def size_value(self, size: int) -> int:

@@ -1,4 +1,4 @@
-"""Ways to spoil a Get, by the check that must catch them, and routes for a good one."""
+"""Ways to corrupt a Get, by the check that must catch them, and routes for a good one."""
 
 import random
 from collections.abc import Callable, Iterator
@@ -29,7 +29,7 @@ def flipped(at: int, *, new_vcrc: bool = False) -> Corruption:
 
 
 def resized(words: int) -> Corruption:
-    """A sound packet, with a MAD of the wrong size."""
+    """A valid packet, with a MAD of the wrong size."""
 
     def resize(packet: Packet) -> bytes:
         size = len(packet) - TRAILER_SIZE + 4 * words

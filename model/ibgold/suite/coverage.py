@@ -106,9 +106,11 @@ class Coverage:
         if packet.lrh and packet.bth and (vl := packet.lrh.vl) != MANAGEMENT_VL:
             self._hit(group, _SHAPES[packet.lrh.pkt_len % 2 * 2 + (not packet.grh)])
             self._hit(group, "another VL" if vl else "VL0")
-            self._hit(group, "padded" * bool(packet.bth.pad_cnt))
+            if packet.bth.pad_cnt:
+                self._hit(group, "padded")
             self._blocks[group, vl] += blocks(len(packet))
-            self._hit(group, "credits wrapped" * (self._blocks[group, vl] > CREDIT_MODULUS))
+            if self._blocks[group, vl] > CREDIT_MODULUS:
+                self._hit(group, "credits wrapped")
 
     def _hit(self, group: str, name: str) -> None:
         if name in BINS[group]:

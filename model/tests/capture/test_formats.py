@@ -85,7 +85,7 @@ def test_link_packets_come_through(ibgold, save_as, name):
 
 @pytest.mark.parametrize("name", ["raw", "xxd", "xxd -p", "$writememh, 16 bits", "C string"])
 @pytest.mark.parametrize(
-    ("spoilt", "rule"),
+    ("corrupted", "rule"),
     [
         (FPGA_REPLY[:-2], "frame.length"),
         (FPGA_REPLY[:-6], "frame.length"),
@@ -94,8 +94,8 @@ def test_link_packets_come_through(ibgold, save_as, name):
     ],
     ids=["no VCRC", "no CRCs", "PktLen in bytes", "CRCs of zeros"],
 )
-def test_a_faulty_packet_does_not_spoil_its_neighbours(ibgold, save_as, name, spoilt, rule):
-    run = ibgold("check", save_as(name, [GET, spoilt, GET_PORT]), "--json")
+def test_a_faulty_packet_does_not_affect_its_neighbours(ibgold, save_as, name, corrupted, rule):
+    run = ibgold("check", save_as(name, [GET, corrupted, GET_PORT]), "--json")
     assert (run.json["packets"], found(run.json)) == (3, [(rule, 2)])
 
 
@@ -163,7 +163,7 @@ def test_a_packet_among_words_is_not_skipped(read, wrapper, space):
 
 
 @pytest.mark.parametrize("words", [" VCRC", " <- what is this?", "."])
-@pytest.mark.parametrize("tail", ["", "\n90AA"], ids=["sound", "doubled"])
+@pytest.mark.parametrize("tail", ["", "\n90AA"], ids=["legal", "doubled"])
 def test_words_may_follow_the_last_two_bytes(read, words, tail):
     [record] = read(FPGA_REPLY_MAIL.rstrip() + tail + words)
     assert record.data == FPGA_REPLY + bytes.fromhex(tail)

@@ -18,8 +18,8 @@ from support.specimens import FPGA_REPLY
 
 GET = subn_get(NodeInfo, tid=FPGA_REPLY.smp.tid)
 DOUBLED = FPGA_REPLY + b"\x90\xaa"
-SOUND = clocks([GET, FPGA_REPLY])
-BITS = bits_of(SOUND)
+GOOD = clocks([GET, FPGA_REPLY])
+BITS = bits_of(GOOD)
 SYMBOL_MAP = '[dut.tx]\ndata = "tx_data"\nk = "tx_k"\nlanes = {}\n'
 
 
@@ -51,8 +51,8 @@ def test_a_finding_is_placed_by_line_and_sample_or_by_time(check, with_tools):
 
 @pytest.mark.parametrize("roles", [(), ("last",), ("last", "keep")], ids=str)
 def test_a_window_may_open_and_close_anywhere(check, roles):
-    for start in range(0, len(SOUND) // 2, 9):
-        run = check(ila(SOUND[start : len(SOUND) - 20 - start // 2], without(*roles)))
+    for start in range(0, len(GOOD) // 2, 9):
+        run = check(ila(GOOD[start : len(GOOD) - 20 - start // 2], without(*roles)))
         assert (run.status, {rule for rule, _ in rules(run)}) == (0, {"capture.cut-off"}), start
 
 
@@ -61,7 +61,7 @@ def test_a_short_packet_inside_the_window_is_too_short(check):
 
 
 def test_windows_are_not_joined(check):
-    samples = SOUND[:50] + SOUND[-50:]
+    samples = GOOD[:50] + GOOD[-50:]
     assert rules(check(ila(samples, BITS, window=50))) == [
         ("capture.cut-off", 1),
         ("capture.cut-off", 2),
@@ -72,7 +72,7 @@ def test_without_keep_a_second_vcrc_is_a_warning_and_the_length_is_not_checked(c
     run = check(ila(clocks([GET, DOUBLED]), without("keep")))
     assert (run.status, rules(run)) == (0, [("frame.spare-bytes", 2)])
     assert "frame.double-vcrc" in run.json["not_checked"][0]["rules"]
-    assert rules(check(ila(SOUND, without("keep")))) == []
+    assert rules(check(ila(GOOD, without("keep")))) == []
 
 
 def test_valid_alone_frames_a_narrow_bus(check):
@@ -119,7 +119,7 @@ def test_silence_shows_once_the_window_has_run_on(check, idle, found):
 
 
 def test_a_slow_stream_may_be_cut_off_too(check):
-    slow = [each for sample in SOUND for each in (sample, *[SOUND[0]] * 40)]
+    slow = [each for sample in GOOD for each in (sample, *[GOOD[0]] * 40)]
     assert {rule for rule, _ in rules(check(ila(slow[830:-830], without("last"))))} == {
         "capture.cut-off"
     }
@@ -131,26 +131,26 @@ def test_a_whole_packet_at_the_edge_is_not_cut_off(check):
 
 @pytest.mark.parametrize("roles", [(), ("last",)], ids=str)
 def test_unknown_bits_in_a_packet_break_the_stream(check, roles):
-    lines = ila(SOUND, without(*roles)).splitlines()
+    lines = ila(GOOD, without(*roles)).splitlines()
     cells = lines[60].split(",")
     lines[60] = ",".join([*cells[:3], "xxxxxxxx", *cells[4:]])
     assert rules(check("\n".join(lines)))[0] == ("stream.protocol", 1)
 
 
 def test_a_direction_that_was_not_probed_is_left_out(check):
-    run = check(ila(SOUND, {name: width for name, width in BITS.items() if "tx" in name}))
+    run = check(ila(GOOD, {name: width for name, width in BITS.items() if "tx" in name}))
     assert (run.json["packets"], rules(run)) == (1, [("capture.map", None)])
 
 
 def test_a_hole_in_keep_breaks_the_stream(check):
     samples = [
-        each | {"tx_tkeep": 5} if at == len(SOUND) - 9 else each for at, each in enumerate(SOUND)
+        each | {"tx_tkeep": 5} if at == len(GOOD) - 9 else each for at, each in enumerate(GOOD)
     ]
     assert ("stream.protocol", 2) in rules(check(ila(samples, BITS)))
 
 
 def test_signaltap_may_have_two_rows_for_each_clock(check):
-    doubled = [each | {"clk": level} for each in SOUND for level in (0, 1)]
+    doubled = [each | {"clk": level} for each in GOOD for level in (0, 1)]
     run = check(signaltap(doubled, BITS | {"clk": 1}))
     assert (run.json["packets"], rules(run)) == (2, [])
 
@@ -159,37 +159,37 @@ def test_a_vcd_from_a_logic_analyser_has_no_clock(check):
     codes = dict(zip(BITS, "abcdefghij", strict=True))
     lines = ["$timescale 1ps $end", *(f"$var reg {n} {codes[s]} {s} $end" for s, n in BITS.items())]
     lines.append("$enddefinitions $end")
-    for at, sample in enumerate(SOUND):
+    for at, sample in enumerate(GOOD):
         lines += [f"#{at}", *(f"b{value:b} {codes[name]}" for name, value in sample.items())]
     run = check("\n".join([*lines, ""]))
     assert (run.json["packets"], rules(run)) == (2, [])
 
 
 TWICE = (
-    ila(SOUND, BITS)
+    ila(GOOD, BITS)
     .replace("top/u0/rx_tkeep", "top/u1/tx_tdata")
     .replace("top/u0/tx_tv", "top/u2/tx_tv")
 )
 REFUSED = [
     (
-        ila(SOUND, BITS),
+        ila(GOOD, BITS),
         '[dut.tx]\ndata = "tx_data"\nvalid = "tx_tvalid"',
         "no signal 'tx_data'; did you mean tx_tdata",
     ),
-    (ila(SOUND, BITS), "[device]", "neither [dut.rx] nor [dut.tx]"),
+    (ila(GOOD, BITS), "[device]", "neither [dut.rx] nor [dut.tx]"),
     (
-        ila(SOUND, BITS),
+        ila(GOOD, BITS),
         '[dut.tx]\ndata = "tx_tkeep"\nvalid = "tx_tvalid"',
         "4 bits wide, not whole bytes",
     ),
     (TWICE, '[dut.tx]\nprefix = "tx_"', "may be top/u1/tx_tdata or top/u0/tx_tdata"),
     (
-        ila(SOUND, BITS).replace(",ffff02f0,", ",1.00E+05,"),
+        ila(GOOD, BITS).replace(",ffff02f0,", ",1.00E+05,"),
         AXI_MAP,
         "a spreadsheet has rewritten it",
     ),
-    (ila(SOUND, without("valid")), None, "pass --map with a file"),
-    (ila(SOUND[:3], BITS), AXI_MAP, "no packet found"),
+    (ila(GOOD, without("valid")), None, "pass --map with a file"),
+    (ila(GOOD[:3], BITS), AXI_MAP, "no packet found"),
 ]
 
 

@@ -291,7 +291,7 @@ def test_the_fpga_case_in_one_mail(ibgold):
 @pytest.mark.parametrize(
     ("count", "stage", "words"),
     [
-        (1, "asked", "no sound reply"),
+        (1, "asked", "no valid reply"),
         (2, "discovered", "as far as NodeInfo"),
         (None, "active", "Active, with LID 2"),
     ],

@@ -142,7 +142,7 @@ def test_progress(parts, progress):
     assert watched(cable(parts))[1:] == ([], progress)
 
 
-def spoilt(at, symbol):
+def corrupted(at, symbol):
     return REPLY[:at] + symbol + REPLY[at + 1 :]
 
 
@@ -154,13 +154,13 @@ def up(*parts):
     return [*TRAINING, UPDATE, idle(50), *parts, idle(51), *TRAFFIC]
 
 
-# The rule, words of its finding, the faulty symbols, and their sound neighbour.
+# The rule, words of its finding, the faulty symbols, and their legal neighbour.
 CASES = [
-    ("phy.coding", "after 19 bytes", up(spoilt(20, BAD)), up(spoilt(20, "\xfe"))),
-    ("phy.delimiter", "no end delimiter", up(spoilt(291, "\0")), up(spoilt(291, EBP))),
-    ("phy.delimiter", "without its K flag", up(spoilt(291, "\xfd")), up(REPLY)),
-    ("phy.delimiter", "no start delimiter", up(spoilt(0, "\xfb")), up(REPLY, REPLY)),
-    ("phy.delimiter", "broken by PAD", up(spoilt(50, PAD)), up(spoilt(50, "\xf7"))),
+    ("phy.coding", "after 19 bytes", up(corrupted(20, BAD)), up(corrupted(20, "\xfe"))),
+    ("phy.delimiter", "no end delimiter", up(corrupted(291, "\0")), up(corrupted(291, EBP))),
+    ("phy.delimiter", "without its K flag", up(corrupted(291, "\xfd")), up(REPLY)),
+    ("phy.delimiter", "no start delimiter", up(corrupted(0, "\xfb")), up(REPLY, REPLY)),
+    ("phy.delimiter", "broken by PAD", up(corrupted(50, PAD)), up(corrupted(50, "\xf7"))),
     ("phy.delimiter", "an ordered set", up(REPLY[:8], SKIP, REPLY[8:]), up(REPLY, SKIP)),
     ("phy.symbol", "Lane 0 has K28.1", up(alike("\u013c" * 99)), up(alike("\x3c" * 99))),
     ("phy.symbol", "Lane 2 has a coding error", up(f"aa{BAD}a"), [alike(BAD * 99), *up()]),
@@ -178,18 +178,18 @@ CASES = [
     ("phy.skip", "6 SKP", up(alike(COM + 6 * SKP)), up([COM + n * SKP for n in (1, 5, 2, 3)])),
     ("phy.skip", "No skip set", up(idle(9000)), up(idle(4500), SKIP, idle(4500))),
     ("phy.skip", "No skip set", [*TRAINING, idle(9000)], [idle(9000)]),
-    ("phy.skew-assumed", "none was assumed", [spoilt(9, "a")], [spoilt(9, "a"), REPLY]),
+    ("phy.skew-assumed", "none was assumed", [corrupted(9, "a")], [corrupted(9, "a"), REPLY]),
 ]
 
 
 @pytest.mark.parametrize(
-    ("rule", "words", "faulty", "sound"), CASES, ids=[" ".join(case[:2]) for case in CASES]
+    ("rule", "words", "faulty", "legal"), CASES, ids=[" ".join(case[:2]) for case in CASES]
 )
-def test_a_rule_trips_once_and_spares_its_neighbour(rule, words, faulty, sound):
+def test_a_rule_trips_once_and_spares_its_neighbour(rule, words, faulty, legal):
     found = watched(cable(faulty), 64)[1]
     assert [each.rule for each in found] == [rule]
     assert words in found[0].message + found[0].cause
-    assert watched(cable(sound), 64)[1] == []
+    assert watched(cable(legal), 64)[1] == []
 
 
 def test_every_rule_has_a_case():
@@ -200,7 +200,7 @@ def test_every_rule_has_a_case():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_any_symbols_are_borne_and_how_they_are_fed_changes_nothing(seed):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     pieces = [COM, SKP, SDP, SLP, EGP, EBP, BAD, QUIET, "\0", "\x4a" * 14, TS1[0][:16], "abc"]
-    lanes = ["".join(chance.choices(pieces, k=300))[:500] for _ in range(4)][: 1 + seed % 2 * 3]
+    lanes = ["".join(rng.choices(pieces, k=300))[:500] for _ in range(4)][: 1 + seed % 2 * 3]
     assert watched(lanes, 1)[0] == watched(lanes, 500)[0]

@@ -82,16 +82,16 @@ def test_every_rule_has_a_case():
 
 
 @pytest.mark.parametrize(
-    ("rule", "faulty", "at", "sound"),
+    ("rule", "faulty", "at", "legal"),
     [
         pytest.param(rule, *case, id=f"{rule} {number}")
         for rule, cases in CASES.items()
         for number, case in enumerate(cases, start=1)
     ],
 )
-def test_a_rule_trips_alone_and_spares_its_neighbour(rule, faulty, at, sound):
+def test_a_rule_trips_alone_and_spares_its_neighbour(rule, faulty, at, legal):
     assert verdicts(RMPPMonitor(), faulty) == [(at, rule)]
-    assert verdicts(RMPPMonitor(), sound) == []
+    assert verdicts(RMPPMonitor(), legal) == []
 
 
 @pytest.mark.parametrize("padding", [b"\0", b"\xa5"], ids=["zeros", "stale bytes"])

@@ -139,16 +139,16 @@ def test_every_rule_has_a_case():
 
 
 @pytest.mark.parametrize(
-    ("rule", "faulty", "sound"),
+    ("rule", "faulty", "legal"),
     [
         pytest.param(rule, *pair, id=f"{rule} {number}")
         for rule, pairs in CASES.items()
         for number, pair in enumerate(pairs, start=1)
     ],
 )
-def test_a_rule_trips_alone_and_spares_its_neighbour(rule, faulty, sound):
+def test_a_rule_trips_alone_and_spares_its_neighbour(rule, faulty, legal):
     assert [finding.rule for finding in check(faulty)] == [rule]
-    assert check(sound) == []
+    assert check(legal) == []
 
 
 def test_a_finding_about_a_field_gives_its_place_and_both_values():

@@ -54,7 +54,7 @@ def test_check_shows_a_fault_once_with_its_bytes_and_its_other_places(ibgold, sa
     saved(lines(DOUBLED), "b.txt")
     assert ibgold("check", "a.txt", "b.txt").out == (
         "FAIL: 4 packets, 3 violations\n"
-        "  bring-up: NodeInfo is asked for, and no sound reply shows\n"
+        "  bring-up: NodeInfo is asked for, and no valid reply shows\n"
         "  CRCs:     good in 1 packet\n"
         "\n"
         "violation frame.double-vcrc: a.txt:2, packet 2, GetResp(NodeInfo)\n"

@@ -255,9 +255,9 @@ def test_the_screen_agrees_with_the_checker_on_every_bit_of_the_headers():
             flipped = (int.from_bytes(packet) ^ 1 << 8 * len(packet) - 1 - bit).to_bytes(
                 len(packet)
             )
-            for spoilt in (resealed(flipped), with_vcrc(flipped[:-2])):
-                (checker := CaptureChecker()).follow([Record(spoilt)])
-                assert of_one_packet(checker) == check_packet(spoilt)
+            for corrupted in (resealed(flipped), with_vcrc(flipped[:-2])):
+                (checker := CaptureChecker()).follow([Record(corrupted)])
+                assert of_one_packet(checker) == check_packet(corrupted)
 
 
 @seeded

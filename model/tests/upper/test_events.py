@@ -209,9 +209,9 @@ def test_every_rule_has_a_case():
     ("rule", "number"), [(rule, at) for rule, cases in CASES.items() for at in range(len(cases))]
 )
 def test_a_rule_trips_alone_and_spares_its_neighbour(rule, number):
-    faulty, sound = CASES[rule][number]
+    faulty, legal = CASES[rule][number]
     assert [found for _, found in verdicts(EventMonitor(), faulty)] == [rule]
-    assert verdicts(EventMonitor(), sound) == []
+    assert verdicts(EventMonitor(), legal) == []
 
 
 def test_a_report_is_missing_only_once_the_manager_has_had_a_second():

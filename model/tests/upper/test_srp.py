@@ -172,16 +172,16 @@ def test_every_rule_has_a_case():
     assert BARE_CASES.keys() | CAPTURE_CASES.keys() == ids_in(srp_rules)
 
 
-@pytest.mark.parametrize(("rule", "faulty", "sound"), pairs(BARE_CASES))
-def test_a_rule_for_one_command_trips_alone_and_spares_its_neighbour(rule, faulty, sound):
+@pytest.mark.parametrize(("rule", "faulty", "legal"), pairs(BARE_CASES))
+def test_a_rule_for_one_command_trips_alone_and_spares_its_neighbour(rule, faulty, legal):
     assert [finding.rule for finding in check_command(faulty)] == [rule]
-    assert check_command(sound) == []
+    assert check_command(legal) == []
 
 
-@pytest.mark.parametrize(("rule", "faulty", "sound"), pairs(CAPTURE_CASES))
-def test_a_rule_for_rdma_trips_alone_and_spares_its_neighbour(rule, faulty, sound):
+@pytest.mark.parametrize(("rule", "faulty", "legal"), pairs(CAPTURE_CASES))
+def test_a_rule_for_rdma_trips_alone_and_spares_its_neighbour(rule, faulty, legal):
     assert [found for _, found in verdicts(SRPMonitor(), faulty)] == [rule]
-    assert verdicts(SRPMonitor(), sound) == []
+    assert verdicts(SRPMonitor(), legal) == []
 
 
 def test_the_field_case_is_told_from_command_to_refusal():
@@ -204,8 +204,8 @@ def test_each_rdma_is_tied_to_its_descriptor():
 
 
 def test_a_payload_is_blamed_only_where_it_is_surely_srp():
-    chance, broken = patched(bytes(52), 0, "020000000020"), patched(GOOD, 5, "70")
-    assert verdicts(SRPMonitor(), map(data_packet, [chance, broken, b"\2"])) == []
+    lookalike, broken = patched(bytes(52), 0, "020000000020"), patched(GOOD, 5, "70")
+    assert verdicts(SRPMonitor(), map(data_packet, [lookalike, broken, b"\2"])) == []
     assert verdicts(SRPMonitor(), map(data_packet, [GOOD, broken])) == [(2, "srp.format")]
     assert verdicts(SRPMonitor(), [WRITE, data_packet(broken, dest_qp=6)]) == []
     assert verdicts(SRPMonitor(), [data_packet(TWO[:84])]) == [(1, "srp.length")]

@@ -34,10 +34,10 @@ def figure(text):
     cocotb.log.info("FIGURE %s", text)
 
 
-def now_and_then(chance, longest=8):
+def now_and_then(probability, longest=8):
     """True in bursts, for a source's pauses or a sink's stalls."""
     while True:
-        yield from [True] * random.randint(1, longest) if random.random() < chance else [False]
+        yield from [True] * random.randint(1, longest) if random.random() < probability else [False]
 
 
 def data(size=5, grh=None, **fields):

@@ -1,4 +1,4 @@
-"""Random packets. Most are sound but for one thing, so that each check is met on its own."""
+"""Random packets. Most are valid but for one thing, so that each check is met on its own."""
 
 import random
 
@@ -147,5 +147,5 @@ def any_packet(port):
     if random.random() < 0.05:
         return LinkPacket(damaged_link_packet())
     packet = random.choices([smp, query, data], [5, 2, 4])[0](port)
-    spoil = random.choices([bytes, with_a_field_changed, damaged], [5, 3, 2])[0]
-    return Packet(spoil(packet))
+    corrupt = random.choices([bytes, with_a_field_changed, damaged], [5, 3, 2])[0]
+    return Packet(corrupt(packet))

@@ -1,4 +1,4 @@
-"""What happens with time. These run on a slow clock, with the management timers 1000 times fast."""
+"""What happens with time. These run on a slow clock, with management timers 1000 times faster."""
 
 import itertools
 

@@ -40,8 +40,8 @@ class Direction:
         self.damaged += 1
         bits = int.from_bytes(frame.data) ^ 1 << random.randrange(8 * len(frame.data))
         cut = random.randint(1, len(frame.data) - 1)
-        spoilt = bits.to_bytes(len(frame.data)) if random.random() < 0.7 else frame.data[:cut]
-        return Frame(type(frame.data)(spoilt))
+        corrupted = bits.to_bytes(len(frame.data)) if random.random() < 0.7 else frame.data[:cut]
+        return Frame(type(frame.data)(corrupted))
 
     def check(self, delivered):
         for body in delivered:
@@ -73,11 +73,11 @@ async def nothing_good_is_lost_and_nothing_bad_delivered(dut):
         offered = 0
         while not finished():
             if offered % (10 * BATCH) == 0:
-                chance = random.choice([0, 0, 0.02, 0.2])
-                link.source.pauses = now_and_then(chance / 2)
-                link.user_source.pauses = now_and_then(chance / 2)
+                probability = random.choice([0, 0, 0.02, 0.2])
+                link.source.pauses = now_and_then(probability / 2)
+                link.user_source.pauses = now_and_then(probability / 2)
                 for sink in (link.sink, link.user_sink):
-                    sink.stall(now_and_then(chance, 20) if random.random() < 0.3 else ())
+                    sink.stall(now_and_then(probability, 20) if random.random() < 0.3 else ())
             for _ in range(BATCH):
                 link.send_with_credit(data(*shape(link.device.mtu), sl=random.randrange(16))[:-6])
                 link.send_from_user(outbound(*shape(link.device.mtu), sl=random.randrange(16)))

@@ -109,7 +109,9 @@ async def a_flood_beyond_the_credit_loses_packets_and_damages_none(dut):
         assert all(each in rest for each in link.delivered)
         assert len(link.delivered) > CREDITS
         assert await link.request(subn_get(NodeInfo))
-        print(f"FIGURE with no credit, {len(link.delivered)} of {len(bodies)} delivered, all sound")
+        print(
+            f"FIGURE with no credit, {len(link.delivered)} of {len(bodies)} delivered, all intact"
+        )
 
 
 @cocotb.test()

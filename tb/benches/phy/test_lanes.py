@@ -203,7 +203,7 @@ def test_a_link_that_never_trains_gets_one_violation_and_the_map_that_works(ibgo
 def test_the_fabric_says_why_a_link_does_not_train(tmp_path):
     needs(tools.why_unusable() or why_unusable("icarus"))
     config = edited_copy(MUTANTS["TS2 never sent"].edits, tmp_path, SYMBOLS).path
-    # With this run's seed the device's sets stop before the host has heard 8 in RcvrCfg.
+    # With this run's seed the device's sets stop before the host has received 8 in RcvrCfg.
     says = r"did not train.*no-link.*Config\.RcvrCfg.*4x: \d+ TS1, ending in data symbols"
     with pytest.raises(BringUpError, match=f"(?s){says}"):
         RtlFabric(config, simulator="icarus", build_dir=tmp_path).__enter__()

@@ -18,7 +18,7 @@ module two_ports #(
   logic clk = 0;
   always #4 clk = !clk;
 
-  logic [1:0] rst = '1, spoilt = '0, up, wide, in_init, heard, dropped;
+  logic [1:0] rst = '1, corrupted = '0, up, wide, in_init, received, dropped;
   logic [23:0] skews = '0;  // three bits for each lane into each port
   logic [79:0] sent[2];  // a symbol is {no signal, K, byte}
 
@@ -47,7 +47,7 @@ module two_ports #(
         assign late = cable_q[10*(MOST_SKEW-32'(skews[12*side+3*n+:3]))+:20];
         assign pair = side == 0 && n == BROKEN && n > 0 ? {inverted(late[19:10]), inverted(late[9:0])} : late;
         assign {rx_k[2*n+1], rx_data[16*n+8+:8], rx_k[2*n], rx_data[16*n+:8]} = {pair[18:10], pair[8:0]};
-        assign rx_error[2*n+:2] = {pair[19], pair[9]} | {2{spoilt[side]}};
+        assign rx_error[2*n+:2] = {pair[19], pair[9]} | {2{corrupted[side]}};
         assign rx_quiet[n] = pair[19] && pair[9];
       end else begin : g_open
         assign sent[side][20*n+:20] = {2{10'h200}};
@@ -56,7 +56,7 @@ module two_ports #(
 
     ib_symbol_endpoint #(.LANES(LANES), .TRAINING_SCALE(SCALE)) u_port (
         .clk, .rst(rst[side]), .rx_data, .rx_k, .rx_error, .rx_quiet, .tx_data, .tx_k, .tx_quiet,
-        .link_up(up[side]), .link_4x(wide[side]), .port_state, .stat_rx_link_packet(heard[side]),
+        .link_up(up[side]), .link_4x(wide[side]), .port_state, .stat_rx_link_packet(received[side]),
         .stat_drop_bad_end(drops[0]), .stat_drop_vcrc(drops[1]), .stat_drop_icrc(drops[2]),
         .stat_drop_lpcrc(drops[3]), .stat_drop_op(drops[4]), .stat_drop_length(drops[5]), .stat_drop_vl(drops[6]),
         .s_axis_user_tvalid(1'b0), .m_axis_user_tready(1'b1), .user_capabilities(32'd0)
@@ -65,18 +65,18 @@ module two_ports #(
     assign {in_init[side], dropped[side]} = {port_state == PORT_INIT, |drops};
   end
 
-  // Both must be up within `clocks`, and stay up until each has had a sound link packet.
+  // Both must be up within `clocks`, and stay up until each has had a valid link packet.
   task automatic expect_link(input int clocks, output int taken);
-    logic [1:0] has_heard;
-    has_heard = '0;
+    logic [1:0] has_received;
+    has_received = '0;
     for (taken = 0; up !== 2'b11; taken++) begin
       if (taken == clocks) $fatal(1, "no link after %0d clocks, with skews %o", clocks, skews);
-      @(negedge clk) has_heard |= heard;
+      @(negedge clk) has_received |= received;
     end
-    for (int n = 0; n < 200 || has_heard !== 2'b11; n++) begin
+    for (int n = 0; n < 200 || has_received !== 2'b11; n++) begin
       if (n == 32_768) $fatal(1, "no link packet came, with skews %o", skews);
       if (up !== 2'b11 || dropped !== '0) $fatal(1, "the link is not clean, with skews %o", skews);
-      @(negedge clk) has_heard |= heard;
+      @(negedge clk) has_received |= received;
     end
     if (wide !== {2{LANES_A == 4 && LANES_B == 4 && BROKEN == 0}}) $fatal(1, "link_4x is %b", wide);
     if (in_init !== 2'b11) $fatal(1, "a port is not in Init");
@@ -104,9 +104,9 @@ module two_ports #(
       expect_link(DEBOUNCE_CLOCKS + 4000, training);
       if (training < DEBOUNCE_CLOCKS) $fatal(1, "up after %0d clocks, before Config.Debounce is over", training);
 
-      spoilt[round%2] = 1;
+      corrupted[round%2] = 1;
       repeat (4 + below(40)) @(negedge clk);
-      spoilt = '0;
+      corrupted = '0;
       repeat (60) @(negedge clk);
       if (up !== 2'b00) $fatal(1, "a burst of errors did not start recovery at both ends");
       expect_link(600, recovery);

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from ibgold.check.finding import Finding
 from ibgold.check.offline.head import TRANSACTION, MadHead
-from ibgold.check.offline.progress import Stage as Stage
 from ibgold.check.packet.headers import check_headers
 from ibgold.check.sma.reply import CONSTANTS
 from ibgold.mad.datagram import DirectedSMP

@@ -54,17 +54,17 @@ def _by_idle(first: str, lane: str) -> int | None:
 
 
 def _by_vcrc(lanes: Sequence[str]) -> list[int] | None:
-    """A link that is never idle: find the skew at which a packet is sound."""
+    """A link that is never idle: find the skew at which a packet is intact."""
     for start in itertools.islice(re.finditer(SDP, lanes[0]), _MOST_PACKETS):
         for others in itertools.product(_SKEWS, repeat=len(lanes) - 1):
             behind = (0, *others)
             places = [start.start() + each for each in behind]
-            if min(places) >= 0 and _is_sound(lanes, places):
+            if min(places) >= 0 and _has_good_crc(lanes, places):
                 return [each - min(behind) for each in behind]
     return None
 
 
-def _is_sound(lanes: Sequence[str], places: Sequence[int]) -> bool:
+def _has_good_crc(lanes: Sequence[str], places: Sequence[int]) -> bool:
     def between_delimiters(columns: int) -> bytes:
         parts = [lane[at : at + columns] for lane, at in zip(lanes, places, strict=True)]
         whole = [part.ljust(columns, BAD) for part in parts]

@@ -1,4 +1,4 @@
-"""Names the mistake behind a spoilt training set or packet."""
+"""Names the mistake behind a corrupted training set or packet."""
 
 from ibgold.check.finding import Finding, finding
 from ibgold.check.phy import rules

@@ -55,7 +55,7 @@ _TS1_WITHOUT_K = "\xbc" + TS.TS1.on_lane(0)[1:]
 
 
 class ReceivedPacket(NamedTuple):
-    """The bytes between a packet's delimiters. A spoilt packet gives a finding instead."""
+    """The bytes between a packet's delimiters. A corrupted packet gives a finding instead."""
 
     data: bytes
     time: int  # of its start delimiter
@@ -102,9 +102,9 @@ class SymbolMonitor:
         sets = " and ".join(f"{self._sets[kind]} {kind.name}" for kind in TS if self._sets[kind])
         if self._is_up and (self._packets or self._sets[TS.TS2] or self._last == "skip sets"):
             reached = "link up" if self._packets or not sets else "trained as far as idle"
-            return f"{reached} at {width}" + f", after {sets}" * bool(sets)
+            return f"{reached} at {width}, after {sets}" if sets else f"{reached} at {width}"
         if sets:
-            was_up = "link was up, then " * bool(self._packets)
+            was_up = "link was up, then " if self._packets else ""
             return f"{was_up}still training at {width}: {sets}, ending in {self._last}"
         if self._packets:
             return f"link was up at {width}, ending in {self._last}"
@@ -269,7 +269,7 @@ class SymbolMonitor:
             yield finding(rules.LANES, f"The skew of {lanes} changed while the link was up.")
 
     def _recurring(self, found: Finding) -> Iterator[Finding]:
-        """A signal that comes or goes spoils a set or two, and is no fault."""
+        """A signal that comes or goes corrupts a set or two, and is no fault."""
         self._recurred[found] += 1
         if self._recurred[found] > 2:
             yield found

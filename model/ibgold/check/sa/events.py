@@ -212,7 +212,9 @@ class EventMonitor:
         lids = sorted({it.subscriber for it in expected.subscriptions if it in live and not it.end})
         if not lids:
             return []
-        whom = ", ".join(map(show_lid, lids[:4])) + f" and {len(lids) - 4} more" * (len(lids) > 4)
+        whom = ", ".join(map(show_lid, lids[:4]))
+        if len(lids) > 4:
+            whom += f" and {len(lids) - 4} more"
         message = f"No Report of {event} went to LID {whom}, which had subscribed to it."
         return [(expected.record, finding(rules.MISSING_REPORT, message))]
 

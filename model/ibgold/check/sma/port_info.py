@@ -31,6 +31,8 @@ _OPTIONAL = ("m_key", "m_key_protect_bits", "lmc", "neighbor_mtu")
 _NO_CHANGE_IF_0 = (
     *("operational_vls", "link_down_default_state", "link_width_enabled", "link_speed_enabled"),
 )
+_IGNORES_DOWN = "iPXE, too, ignores such a Set, and OpenSM activates it."
+_REFUSES_DOWN = "That Set was not valid in every field, or got no reply."
 _MOST_SETS = 8
 _GET, _SET = Method.GET, Method.SET
 _DOWN, _INIT, _ARMED, _ACTIVE = PortState.DOWN, PortState.INIT, PortState.ARMED, PortState.ACTIVE
@@ -105,11 +107,8 @@ def follow_set(
 
     if takes_link_down(wanted):
         model.goes_down = True
-        if not is_valid:
-            reason = (
-                "The Set that took the link down was not valid in every field, or got no reply."
-            )
-            model.tolerated_states |= dict.fromkeys(states, reason)
+        reason = _IGNORES_DOWN if is_valid else _REFUSES_DOWN
+        model.tolerated_states |= dict.fromkeys(states, reason)
     elif steps_up and is_valid:
         allowed["port_state"] = {state}
     elif state == _ACTIVE and max(states) <= _INIT:
@@ -252,7 +251,9 @@ def _check_shown(
     allowed["port_state"] = {state}
     if "m_key" not in names:
         shown = shown.replace(m_key=max(allowed.get("m_key", {0})))
-    model.port, model.sets, model.tolerated_states = shown, [], {}
+    model.port, model.sets = shown, []
+    if not model.goes_down:  # or else only the next PortInfo shows whether the link went down
+        model.tolerated_states = {}
     if model.lease and model.from_capture and not model.has_timed_lease and model.takes_key(m_key):
         model.lease = None
     return found
@@ -284,6 +285,9 @@ def _wrong_state(answer: Answer, wanted: PortInfo | None, state: int, model: Por
         more = f"The Set asked for {text(asked_for)}."
         if model.states == {asked_for}:
             cause = "The reply is built before the state changes. It must show the new state."
+    elif reason in (_IGNORES_DOWN, _REFUSES_DOWN):
+        more = "A Set asked for the link to go down, and the port kept its state."
+        cause = "PortState 1 (Down), or any PortPhysicalState but 0, must restart the link."
     elif model.is_restarting or not model.port:
         more = "The link has just come up."
         cause = "A port starts in Init. Only a manager's Sets take it to Armed and Active."

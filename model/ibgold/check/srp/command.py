@@ -121,7 +121,7 @@ def _check_transfer_length(command: Command) -> Iterator[Finding]:
 
 
 def _check_addresses(command: Command) -> Iterator[Finding]:
-    """One finding tells of them all, since one mistake usually spoils a whole list."""
+    """One finding tells of them all, since one mistake usually corrupts a whole list."""
     suspects = [
         (region, reasons)
         for buffer in command.buffers
@@ -132,7 +132,8 @@ def _check_addresses(command: Command) -> Iterator[Finding]:
         (region, reasons), more = suspects[0], len(suspects) - 1
         address = f"0x{region.descriptor.address:016X}"
         message = f"The {region.name} has the address {address}: {', and '.join(reasons)}."
-        message += f" {more} more of the command's addresses are as doubtful." * bool(more)
+        if more:
+            message += f" {more} more of the command's addresses are as doubtful."
         yield finding(rules.SUSPICIOUS_ADDRESS, message, at=region.at, size=8, actual=address)
 
 

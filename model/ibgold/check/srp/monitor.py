@@ -88,18 +88,18 @@ class SRPMonitor:
     def _command(self, record: Record, packet: Packet, lrh: LRH, bth: BTH) -> list[Finding]:
         command, connection = Command(packet.payload), (lrh.slid, lrh.dlid, bth.dest_qp)
         found = check_command(command, is_whole=bth.opcode == RC_SEND_ONLY)
-        is_sound = all(each.severity != Severity.VIOLATION for each in found)
+        is_valid = all(each.severity != Severity.VIOLATION for each in found)
         # Other data may have a header's shape by chance, so the CDB or the size must agree too.
-        fits = command.blocks or (is_sound and len(command) == command.size)
+        fits = command.blocks or (is_valid and len(command) == command.size)
         is_plain = packet.srp and command.buffers and fits
-        if is_plain and is_sound:
+        if is_plain and is_valid:
             self._connections[connection] = None
         if not is_plain and connection not in self._connections:
             return []
         if command.header:
             key = (*connection, command.header.tag)
             self._commands.pop(key, None)
-            if is_sound:
+            if is_valid:
                 self._commands[key] = _opened(record.number, command)
         at = packet.offset_of(BTH) + BTH.SIZE
         return [replace(each, offset=at + each.offset) for each in found]

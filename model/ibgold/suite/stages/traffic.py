@@ -64,7 +64,7 @@ def expect_counts(
 ) -> None:
     for name, values in allowed.items():
         value, label = getattr(counts, name), counts.FIELDS[name].label
-        words = str(values[0]) + f" to {values[-1]}" * (len(values) > 1)
+        words = f"{values[0]} to {values[-1]}" if len(values) > 1 else str(values[0])
         t.expect(value in values, rules.COUNTER, f"{label} is {value}, and should be {words}.")
 
 

@@ -127,7 +127,7 @@ def draft(
         lines.append(_line("link_up", link_up))
     if symbols:
         lines += [
-            "# Training takes 100 ms. Say how many times fast the RTL runs its timers here,",
+            "# Training takes 100 ms. Say how many times faster the RTL runs its timers here,",
             "# or that it does not train, with link_starts_up = true.",
             "# time_scale = { training = 10000 }  # TODO",
         ]

@@ -73,9 +73,9 @@ def _read_module(
     compilation, manager = ast.Compilation(options), SourceManager()
     tree = syntax.SyntaxTree.fromFiles(sources, manager, options)
     compilation.addSyntaxTree(tree)
-    is_sound = not any(each.isError() for each in tree.diagnostics)
+    is_valid = not any(each.isError() for each in tree.diagnostics)
     if not (instances := list(compilation.getRoot().topInstances)):
-        if is_sound:
+        if is_valid:
             names = [each.name for each in compilation.getDefinitions()]
             if top in names:
                 raise InputError(f"a parameter of {top} has no default; give it one with -P")
@@ -89,7 +89,7 @@ def _read_module(
         if not isinstance(port, ast.PortSymbol) or port.type.isError:
             return None
         ports[port.name] = Port(directions.get(port.direction, "inout"), port.type.bitWidth or None)
-    if not (ports or is_sound):
+    if not (ports or is_valid):
         return None
     return Top(ports, [each.name for each in body.parameters if not each.isLocalParam])
 

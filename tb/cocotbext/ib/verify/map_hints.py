@@ -94,7 +94,8 @@ async def why_no_reply(t: TestContext) -> str:
 
 
 def _held(t: TestContext) -> str:
-    return f" These inputs are held at 0: {', '.join(_pins(t).undriven)}." * bool(_pins(t).undriven)
+    names = ", ".join(_pins(t).undriven)
+    return f" These inputs are held at 0: {names}." if names else ""
 
 
 async def _first_that_works(

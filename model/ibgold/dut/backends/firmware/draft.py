@@ -61,7 +61,8 @@ def draft_firmware(
     folders, missing = _find_headers(sources, includes, relative_to)
     lines = ["[firmware]", f"sources = {listed(compiled, as_patterns=True)}"]
     if folders:
-        lines.append(f"includes = {listed(folders)}" + "  # guess" * (len(folders) > len(includes)))
+        remark = "  # guess" if len(folders) > len(includes) else ""
+        lines.append(f"includes = {listed(folders)}{remark}")
     if defines:
         pairs = (f"{_key(name)} = {_toml(value)}" for name, value in defines.items())
         lines.append(f"defines = {{ {', '.join(pairs)} }}")

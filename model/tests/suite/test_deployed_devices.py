@@ -1,0 +1,30 @@
+"""The suite on models of devices that work on real fabrics."""
+
+import pytest
+
+from support.profiles import PROFILES
+from support.suite import findings, names, run_suite
+
+
+@pytest.mark.parametrize("name", PROFILES)
+def test_a_deployed_behaviour_is_no_violation(name):
+    verdict = run_suite(PROFILES[name])
+    assert [it.message for it in findings(verdict) if it.severity == "violation"] == []
+    assert verdict.passed
+    assert verdict.bring_up.succeeds
+    assert len(names(verdict, "pass")) >= 40
+
+
+@pytest.mark.parametrize(
+    ("name", "test"),
+    [
+        ("ipxe", "every_change_of_state"),
+        ("all-or-nothing-set", "a_bad_field_does_not_block_a_retrain"),
+    ],
+)
+def test_a_port_that_does_not_go_down_when_told_gets_a_warning_that_says_so(name, test):
+    [found] = [it for it in findings(run_suite(PROFILES[name], test)) if it.rule == "port.state"][
+        :1
+    ]
+    assert found.severity == "warning"
+    assert "A Set asked for the link to go down, and the port kept its state." in found.message
