@@ -100,11 +100,12 @@ class Backend(ABC):
 
     @property
     def sources(self) -> list[Source]:
-        return [self.source, *filter(None, [self.user_source])]
+        return [each for each in (self.source, self.user_source) if each is not None]
 
     @property
     def sinks(self) -> list[Sink]:
-        return [self.sink, *filter(None, [self.user_sink])]
+        # A cocotb-bus monitor has a length, so an empty one is false.
+        return [each for each in (self.sink, self.user_sink) if each is not None]
 
     @property
     def is_free(self) -> bool:

@@ -54,9 +54,8 @@ def first_finding(mutant, directory, simulator, tests=()):
     config, stages = edited_copy(mutant.edits, directory, mutant.config), [mutant.stage]
     chosen = plan([] if tests else stages, tests, range(1), has_lanes=config.dut.has_symbols)
     verdict = verify(config, Job(chosen, stop_at=["violation", "warning"]), directory, simulator)
-    return next(
-        ((each.name, each.findings[0].rule) for each in verdict.results if each.findings), None
-    )
+    found = ((it.name, each.rule) for it in verdict.results for each in it.findings if each.counts)
+    return next(found, None)
 
 
 def _judge(number, name):

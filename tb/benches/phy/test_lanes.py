@@ -212,7 +212,7 @@ def test_the_fabric_says_why_a_link_does_not_train(tmp_path):
 @pytest.mark.parametrize("lanes", [4, long(1)])
 def test_a_device_that_does_not_train_may_start_up(ibgold, lanes):
     edits = ["phy/ib_training.sv", "{DISABLED, POLLING_ACTIVE}", "{LINK_UP, LINK_UP}"]
-    edits += ["if (upset_q) next = RECOVERY_RETRAIN;", ";"]
+    edits += ["if (start_recovery_q) next = RECOVERY_RETRAIN;", ";"]
     config = edited_copy(edits, Path(), SYMBOLS).path
     with_lanes(config, lanes, Path(), link_starts_up=True, time_scale={})
     status, text = ibgold("verify", "--strict", "--test=get_node_info", "--test=one_error_is_borne")
@@ -231,7 +231,7 @@ def test_every_rule_of_the_lanes_has_a_planted_fault():
     every = [*vars(phy_rules).values(), *vars(training_rules).values()]
     untripped = {each.id for each in every if isinstance(each, Rule)}
     untripped -= {mutant.rule for mutant in MUTANTS.values()}
-    # The first is tripped above, and the others in test_symbol_watch.py.
+    # The first is tripped above, and the others in test_phy_monitor.py.
     assert untripped == {"phy.coding", "phy.sequence", "phy.skew-assumed"}
 
 

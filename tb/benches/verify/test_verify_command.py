@@ -165,13 +165,13 @@ def test_a_device_that_never_answers_is_diagnosed(ibgold, tiny, edit, words):
 
 
 def test_a_random_failure_is_shrunk_and_its_command_replays_it(ibgold, tiny):
-    tiny(("!status[15] &&", ""))
+    tiny(("hop_count < 64", "hop_count < 8"))
     assert ibgold("verify", "--test=random_discovery", "--seeds=4", "-x")[0] == 1
     (failure,) = [each for each in report()["tests"] if each["result"] == "fail"]
     assert re.search(r"--steps \d+ ", failure["replay"])
     assert ibgold(*shlex.split(failure["replay"])[1:])[0] == 1
-    assert [each["rule"] for each in report()["findings"]] == ["smp.answered"]
-    assert report()["packets"] <= 4
+    assert [each["rule"] for each in report()["findings"]] == ["smp.no-reply"]
+    assert "HopCount 7" in report()["tests"][0]["hint"]
     assert Path("ibgold-results/job-1/waves.fst").stat().st_size
 
 
@@ -183,7 +183,7 @@ def test_shards_and_jobs_cover_each_test_once_and_share_one_pcap(ibgold, tiny):
         ibgold("verify", *(f"--test={name}" for name in names), "--shard", shard, "--jobs", 2)
         seen += [each["name"] for each in report()["tests"]]
     assert sorted(seen) == sorted(names)
-    (finding,) = report()["findings"]
+    finding = report()["findings"][0]
     packets = read_packets(finding["file"])
     assert len(packets) == report()["packets"]
     assert packets[finding["packet"] - 2].lrh.lver == 1

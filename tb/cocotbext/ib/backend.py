@@ -219,8 +219,9 @@ class CocotbBackend(Backend):
         return StreamError(f"a packet began, and {self.sink.shape.names['last']} never came")
 
     async def _reset(self, clocks: int | None) -> None:
-        for source in filter(None, (self.source, self.user_source)):
-            source.abort()
+        for source in (self.source, self.user_source):
+            if source is not None:
+                source.abort()
         if self._ticker:
             self._ticker.cancel()
         self._hold(True)
@@ -229,8 +230,9 @@ class CocotbBackend(Backend):
         # Ticks count from the reset, so a test has the same timing when it is run alone.
         self._ticker = cocotb.start_soon(self._tick())
         await self.clock.falling_edge
-        for sink in filter(None, (self.sink, self.user_sink)):
-            sink.forget()
+        for sink in (self.sink, self.user_sink):
+            if sink is not None:
+                sink.forget()
 
     def _set_link(self, up: bool) -> None:
         self._link_up.value = int(up)
