@@ -26,7 +26,7 @@ demo: setup ## Catch a double VCRC in Verilog, then have OpenSM bring up a good 
 test: setup ## Run the model's tests and the RTL benches [ARGS='-k ...'] [SEED=n] [WAVES=1]
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
-test-long: setup ## Repeat the slowest benches on the other simulator, or at the other width
+test-long: setup ## Run the slowest benches, and 100,000 random requests against the C SMA
 	$(BIN)/pytest -n auto --dist worksteal -m long $(ARGS)
 
 test-install: .venv/installed ## Install from a wheel and from a git URL, and run the result
@@ -62,7 +62,7 @@ soak: setup ## Carry a million damaged packets, model to model and model to RTL 
 	PACKETS=$(or $(PACKETS),1000000) $(BIN)/pytest -q -s model/tests/endpoint/test_back_to_back.py
 	PACKETS=$(or $(PACKETS),1000000) $(BIN)/python tb/benches/long_runs.py soak
 
-mutants: setup ## Plant faults in copies of hdl/, and see `ibgold verify` name each [ONLY='words', or phy]
+mutants: setup ## Plant faults in copies of hdl/, and see `ibgold verify` name each [ONLY='words', phy or legal]
 	@PYTHONPATH=tb/benches $(BIN)/python -m mutants.mutation $(ONLY)
 
 coverage: setup ## Measure the benches' line coverage of hdl/, with Verilator

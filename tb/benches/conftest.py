@@ -12,7 +12,11 @@ from variants import write_variant
 # Each repeats a test of `make test` on the other simulator or at the other width, and is slow.
 LONG = {
     "test_directed[icarus-32]",
+    "test_directed[verilator-32]",
+    "test_random[icarus-32]",
     "test_traffic[verilator-32]",
+    "test_traffic[verilator-64]",
+    "test_extreme_parameters[verilator-largest]",
     "test_opensm_on_verilator",
     "test_a_second_vcrc_is_named[verilator-1-recomputed]",
     "test_the_demo_names_the_fault_and_fits_one_screen[verilator]",

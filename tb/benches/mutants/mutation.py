@@ -54,8 +54,10 @@ def first_finding(mutant, directory, simulator, tests=()):
     config, stages = edited_copy(mutant.edits, directory, mutant.config), [mutant.stage]
     chosen = plan([] if tests else stages, tests, range(1), has_lanes=config.dut.has_symbols)
     verdict = verify(config, Job(chosen, stop_at=["violation", "warning"]), directory, simulator)
-    found = ((it.name, each.rule) for it in verdict.results for each in it.findings if each.counts)
-    return next(found, None)
+    for result in verdict.results:
+        if found := [each for each in result.findings if each.counts]:
+            return result.name, min(found, key=lambda each: each.packet.time).rule
+    return None
 
 
 def _judge(number, name):
@@ -84,8 +86,12 @@ def _judge(number, name):
     return is_right
 
 
-def _is_on_lanes(name):
-    return name in MUTANTS and MUTANTS[name].config == SYMBOLS
+def _matches(word, name):
+    if word == "legal":
+        return name in LEGAL_VARIANTS
+    if word == "phy":
+        return name in MUTANTS and MUTANTS[name].config == SYMBOLS
+    return word in name
 
 
 def main(words):
@@ -93,7 +99,7 @@ def main(words):
     chosen = [
         (number, name)
         for number, name in every
-        if not words or any(w in name for w in words) or ("phy" in words and _is_on_lanes(name))
+        if not words or any(_matches(word, name) for word in words)
     ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         right = dict(zip(chosen, pool.map(_judge, *zip(*chosen, strict=True)), strict=True))
