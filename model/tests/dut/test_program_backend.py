@@ -1,9 +1,12 @@
 """[program]: well-behaved, slow, silent, noisy and dead programs."""
 
 import json
+import re
 import sys
 
 import pytest
+
+from support.specimens import ROOT
 
 BRIDGE = """
 import sys
@@ -83,3 +86,13 @@ def test_garbage_is_one_clear_line(ibgold, program, command, words):
 def test_a_program_that_writes_without_end_fails_and_is_ended(ibgold, program):
     program("yes", "F0020001")
     assert ibgold("verify", "--test", "get_node_info").status == 1
+
+
+def test_the_program_in_the_docs_passes_its_test(ibgold, saved):
+    page = (ROOT / "docs/software.md").read_text().partition("## [program]")[2]
+    table, source, command = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    saved(table, "ibgold.toml")
+    saved(source, "sma.py")
+    run = ibgold(*command.split()[1:], "--json")
+    assert (run.status, run.json["findings"]) == (0, [])
+    assert [each["result"] for each in run.json["tests"]] == ["pass"]
