@@ -210,7 +210,11 @@ def _check_local_port(answer: Answer, shown: PortInfo, model: PortModel) -> list
     number = answer.asked.attribute_modifier & PORT_NUMBER_BITS
     more = f"The request came in by port {arrival}, and had AttributeModifier {number}."
     cause = "LocalPortNum is the port that the request came in by, not the port that it asks about."
-    return [answer.wrong(rules.CHANGED, PortInfo, "local_port_num", arrival, more, cause)]
+    found = answer.wrong(rules.CHANGED, PortInfo, "local_port_num", arrival, more, cause)
+    if model.node and not model.is_switch and shown.local_port_num <= model.node.num_ports:
+        reason = "OpenSM needs only that an adapter's value is not above NumPorts."
+        return [downgrade_to_warning(found, reason)]
+    return [found]
 
 
 def _check_shown(
