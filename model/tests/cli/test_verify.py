@@ -127,6 +127,20 @@ def test_software_needs_no_simulator_and_loads_no_cocotb(saved, tmp_path):
     assert output.splitlines()[-1] == "0 False"
 
 
+def test_a_signal_while_the_program_starts_leaves_none_behind(ibgold, saved, monkeypatch):
+    saved('[program]\ncommand = ["sleep", "60"]', "ibgold.toml")
+    started, start = [], subprocess.Popen
+
+    def start_and_signal(*arguments, **options):
+        started.append(start(*arguments, **options))
+        signal.raise_signal(signal.SIGTERM)
+        return started[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", start_and_signal)
+    assert ibgold("verify").status == 128 + signal.SIGTERM
+    assert [each.returncode for each in started] == [-signal.SIGKILL]
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_no_program_behind(saved, tmp_path, number):
     saved('[program]\ncommand = ["sh", "-c", "echo $$ > pid; exec sleep 60"]', "ibgold.toml")

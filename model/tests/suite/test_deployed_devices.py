@@ -3,7 +3,7 @@
 import pytest
 
 from support.profiles import PROFILES
-from support.suite import findings, names, run_suite
+from support.suite import changed, findings, names, on, run_suite
 
 
 @pytest.mark.parametrize("name", PROFILES)
@@ -28,3 +28,10 @@ def test_a_port_that_does_not_go_down_when_told_gets_a_warning_that_says_so(name
     ]
     assert found.severity == "warning"
     assert "A Set asked for the link to go down, and the port kept its state." in found.message
+
+
+@pytest.mark.parametrize(("shown", "severity"), [(0, "warning"), (2, "violation")])
+def test_only_local_port_num_0_is_tolerated(shown, severity):
+    device = changed(reply=on("GetResp(PortInfo)", local_port_num=shown))
+    found = findings(run_suite(device, "port_starts_in_init"))
+    assert {(each.rule, each.severity) for each in found} == {("smp.changed", severity)}

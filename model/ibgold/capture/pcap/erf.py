@@ -82,14 +82,19 @@ def pack_erf(record: Record) -> bytes:
 
 def is_erf(start: bytes) -> bool:
     """A file of records has no magic number, but their lengths lead from one to the next."""
-    at, has_packet = 0, False
+    at, has_packet, last_length = 0, False, len(start)
     while at + _SIZE <= len(start):
-        kind, _, length, _, size = _REST.unpack_from(start, at)
+        kind, flags, length, _, size = _REST.unpack_from(start, at)
         if not 0 < kind & ~_MORE_HEADERS <= _LAST_TYPE or length < _SIZE:
             break
         is_packet = kind & ~_MORE_HEADERS in (_ETHERNET, _DATA_PACKET, _LINK_PACKET)
-        has_packet |= is_packet and 0 <= length - _SIZE - size < 8 * _EXTENSION_SIZE
-        at += length
+        # A card that writes records of one fixed length pads each packet to that length.
+        is_fixed, pad = (
+            not flags & _VARIABLE_LENGTH and length == last_length,
+            length - _SIZE - size,
+        )
+        has_packet |= is_packet and pad >= 0 and (is_fixed or pad < 8 * _EXTENSION_SIZE)
+        at, last_length = at + length, length
     return has_packet
 
 

@@ -211,9 +211,8 @@ def _check_local_port(answer: Answer, shown: PortInfo, model: PortModel) -> list
     more = f"The request came in by port {arrival}, and had AttributeModifier {number}."
     cause = "LocalPortNum is the port that the request came in by, not the port that it asks about."
     found = answer.wrong(rules.CHANGED, PortInfo, "local_port_num", arrival, more, cause)
-    if model.node and not model.is_switch and shown.local_port_num <= model.node.num_ports:
-        reason = "OpenSM needs only that an adapter's value is not above NumPorts."
-        return [downgrade_to_warning(found, reason)]
+    if not (shown.local_port_num or model.is_switch):
+        return [downgrade_to_warning(found, "The pib driver, too, shows 0, and OpenSM accepts it.")]
     return [found]
 
 

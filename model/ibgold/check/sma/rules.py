@@ -80,7 +80,7 @@ CHANGED = rule(
     meaning="A read-only value has changed.",
     consequence="OpenSM takes the node for a new one, or the port for another. It is a warning "
     "for what a Linux host can change, for a value that a Set wrote, and for an adapter's "
-    "PortInfo.LocalPortNum that is not above NumPorts. CapabilityMask may change at any time.",
+    "PortInfo.LocalPortNum of 0. CapabilityMask may change at any time.",
     cause="A Set overwrites it, or it is taken from the request or from the port's state.",
     evidence="Linux's qib driver; OpenSM knows a node by its GUIDs, and a port by LocalPortNum.",
 )
