@@ -3,7 +3,6 @@
 from ibgold.endpoint.link.checks import check_frame
 from ibgold.mad.datagram import BASE_VERSION, RESPONSE_BIT, DirectedSMP, MadHeader, Method
 from ibgold.mad.packet import SMI_QP, Packet
-from ibgold.mad.requests import SM_LID
 from ibgold.wire.headers import MANAGEMENT_VL, PERMISSIVE_LID
 
 _HOST_PORT = 1
@@ -28,12 +27,13 @@ def why_sweep_discards(reply: Packet, request: Packet) -> str | None:
     lrh, bth, smp, asked = reply.lrh, reply.bth, reply.smp, request.smp
     if not (lrh and bth and asked and isinstance(smp, DirectedSMP)) or reply.grh:
         return "it is not a directed-route SMP"
-    if (lrh.vl, bth.dest_qp) != (MANAGEMENT_VL, SMI_QP) or lrh.dlid not in (PERMISSIVE_LID, SM_LID):
-        return "it is not addressed to the host's QP0 on VL15"
+    if (lrh.vl, bth.dest_qp) != (MANAGEMENT_VL, SMI_QP) or lrh.dlid != PERMISSIVE_LID:
+        return "it is not addressed to the host's QP0 on VL15"  # a new host has no LID yet
     if smp.method != Method.GET_RESP or not smp.direction:
         return "it is not a GetResp with the D bit set"
     reason = why_discarded(reply, request)
-    return reason or _not_echoed(smp, asked, "attribute_id", "attribute_modifier")
+    # OpenSM takes the route to a new node from the reply, so HopCount 0 would be its own port.
+    return reason or _not_echoed(smp, asked, "attribute_id", "attribute_modifier", "hop_count")
 
 
 def _ends_at_host(smp: DirectedSMP) -> bool:

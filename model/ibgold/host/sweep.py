@@ -1,5 +1,6 @@
 """What a subnet manager asks of a new port, in OpenSM's order and with its defaults."""
 
+import contextlib
 from collections.abc import Generator, Sequence
 
 from ibgold.endpoint.link.attributes import DEFAULT_GID_PREFIX
@@ -9,6 +10,7 @@ from ibgold.mad.attributes import (
     Mtu,
     NodeDescription,
     NodeInfo,
+    NodeType,
     PhysicalState,
     PKeyTable,
     PortInfo,
@@ -23,6 +25,7 @@ _HOST_MTU_CAP = Mtu.BYTES_2048
 _HOST_VL_CAP = 3
 _SUBNET_TIMEOUT = 18
 _ERROR_THRESHOLD = 8
+_MOST_PORTS = 254
 
 
 class BringUpError(Exception):
@@ -36,9 +39,13 @@ class NoReplyError(BringUpError):
 def sweep(lid: int, p_keys: Sequence[int]) -> Generator[Packet, Packet, None]:
     """Yield each request, and take its reply or a NoReplyError."""
     node = _accepted((yield subn_get(NodeInfo))).attribute(NodeInfo)
-    yield subn_get(NodeDescription)  # OpenSM carries on without one
+    _check_node(node)
+    with contextlib.suppress(NoReplyError):  # OpenSM carries on without one
+        yield subn_get(NodeDescription)
     number = node.local_port_num
-    port = _accepted((yield subn_get(PortInfo, number))).attribute(PortInfo)
+    port = _shown((yield subn_get(PortInfo, number)))
+    if port.local_port_num > node.num_ports:
+        raise BringUpError(f"PortInfo.LocalPortNum is {port.local_port_num}, above NumPorts")
 
     if len(p_keys) > max(node.partition_cap, 1):
         raise BringUpError(f"{len(p_keys)} P_Keys do not fit PartitionCap {node.partition_cap}")
@@ -52,8 +59,11 @@ def sweep(lid: int, p_keys: Sequence[int]) -> Generator[Packet, Packet, None]:
 
     port = yield from _address(port, lid, number)
     for state in (PortState.ARMED, PortState.ACTIVE):
-        if port.port_state < state:
-            port = yield from _set(port.replace(port_state=state, client_reregister=0), number)
+        if port.port_state not in (state, PortState.ACTIVE):
+            # Each Set carries the manager's values again, but the MTU and the VLs as shown.
+            kept = {"neighbor_mtu": port.neighbor_mtu, "operational_vls": port.operational_vls}
+            wanted = _addressed(port, lid).replace(port_state=state, client_reregister=0, **kept)
+            port = yield from _set(wanted, number)
             _reads_back(port, "port_state", state)
 
 
@@ -68,7 +78,7 @@ def _address(port: PortInfo, lid: int, number: int) -> Generator[Packet, Packet,
     else:
         if port.port_state != PortState.DOWN:
             return port
-    port = _accepted((yield subn_get(PortInfo, number))).attribute(PortInfo)
+    port = _shown((yield subn_get(PortInfo, number)))
     _reads_back(port, "lid", lid)
     if port.port_state == PortState.DOWN:
         raise BringUpError("PortInfo still shows Down in the next sweep, so OpenSM does not arm it")
@@ -76,12 +86,14 @@ def _address(port: PortInfo, lid: int, number: int) -> Generator[Packet, Packet,
 
 
 def _addressed(port: PortInfo, lid: int) -> PortInfo:
-    mtu, vls = min(port.mtu_cap, _HOST_MTU_CAP), min(port.vl_cap, _HOST_VL_CAP)
+    mtu, vls = min(port.mtu_cap or 1, _HOST_MTU_CAP), min(port.vl_cap, _HOST_VL_CAP)
     # A new MTU or VL count takes effect only when the link restarts.
     restart = (mtu, vls) != (port.neighbor_mtu, port.operational_vls)
     return port.replace(
+        m_key=0,
         gid_prefix=DEFAULT_GID_PREFIX,
         lid=lid,
+        lmc=0,
         master_sm_lid=SM_LID,
         port_state=PortState.DOWN if restart else PortState.NO_CHANGE,
         link_down_default_state=PhysicalState.POLLING,
@@ -98,7 +110,29 @@ def _set(wanted: PortInfo, number: int) -> Generator[Packet, Packet, PortInfo]:
     wanted = wanted.replace(port_physical_state=PhysicalState.NO_CHANGE)
     port = _accepted((yield subn_set(wanted, number))).attribute(PortInfo)
     _reads_back(port, "lid", wanted.lid)
+    _reads_back(port, "lmc", wanted.lmc)
     return port
+
+
+def _check_node(node: NodeInfo) -> None:
+    """OpenSM ignores, or hangs on, a node with one of these values."""
+    first_port = 0 if node.node_type == NodeType.SWITCH else 1
+    for name, is_usable in (
+        ("node_type", node.node_type in tuple(NodeType)),
+        ("num_ports", node.num_ports <= _MOST_PORTS),
+        ("local_port_num", first_port <= node.local_port_num <= node.num_ports),
+        ("node_guid", node.node_guid),
+        ("port_guid", node.port_guid),
+    ):
+        if not is_usable:
+            field = NodeInfo.FIELDS[name]
+            raise BringUpError(f"NodeInfo.{field.label} is {field.text(getattr(node, name))}")
+
+
+def _shown(reply: Packet) -> PortInfo:
+    """OpenSM logs a bad status of a Get, but uses the data if there is any."""
+    port = reply.attribute(PortInfo)
+    return port if port.port_state else _accepted(reply).attribute(PortInfo)
 
 
 def _accepted(reply: Packet) -> Packet:

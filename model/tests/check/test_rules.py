@@ -111,6 +111,7 @@ CASES = {
     "smp.node-info": [
         (REPLY.edit(node_guid=0), REPLY.edit(system_image_guid=0)),
         (REPLY.edit(port_guid=0), REPLY.edit(port_guid=1)),
+        (REPLY.edit(num_ports=255), REPLY.edit(num_ports=254)),
         (REPLY.edit(node_type=4), REPLY.edit(node_type=3)),
         (REPLY.edit(local_port_num=0), REPLY.edit(local_port_num=0, node_type=2)),
         (REPLY.edit(local_port_num=2), REPLY.edit(local_port_num=2, num_ports=2)),

@@ -110,6 +110,8 @@ DISCARDED = [
     (lambda reply: reply.edit(dr_slid=0), "directed route does not end at the host"),
     (lambda reply: reply.edit(tid=1), "TransactionID"),
     (lambda reply: reply.edit(attribute_modifier=1), "AttributeModifier"),
+    (lambda reply: reply.edit(hop_count=0), "HopCount"),
+    (lambda reply: reply.edit(dlid=1), "not addressed"),
 ]
 
 
@@ -128,6 +130,15 @@ def test_the_host_gives_up_on_the_fourth_unusable_reply_and_says_why(tamper, rea
     [
         (only(NodeInfo, status=0x0C), r"GetResp\(NodeInfo\) has status 0x000C"),
         (only(PKeyTable, status=0x1C), r"GetResp\(P_KeyTable\) has status 0x001C"),
+        (only(NodeInfo, node_type=0), "NodeType is 0"),
+        (only(NodeInfo, num_ports=255), "NumPorts is 255"),
+        (only(NodeInfo, local_port_num=0), "LocalPortNum is 0"),
+        (only(NodeInfo, node_guid=0), "NodeGUID is 0x0+"),
+        (only(NodeInfo, port_guid=0), "PortGUID is 0x0+"),
+        (only(PortInfo, local_port_num=2), "LocalPortNum is 2, above NumPorts"),
+        (only(PortInfo, status=0x0C, data=b""), r"GetResp\(PortInfo\) has status 0x000C"),
+        (only(PortInfo, lmc=3), "asked for LMC 0, but its reply shows 3"),
+        (only(PortInfo, port_state=15), "its reply shows 15"),
         (only(PortInfo, lid=0), "asked for LID 0x0002, but its reply shows 0x0000"),
         (only(PortInfo, port_state=PortState.DOWN), "shows Down"),
         (only(PortInfo, port_state=PortState.INIT), r"3 \(Armed\), but its reply shows 2 \(Init\)"),
@@ -140,8 +151,13 @@ def test_bring_up_fails_at_the_step_that_went_wrong(tamper, message):
 
 @pytest.mark.parametrize(
     "tamper",
-    [only(NodeDescription, status=0x0C), lambda reply: reply.edit(hop_pointer=0)],
-    ids=["no description", "HopPointer 0"],
+    [
+        only(NodeDescription, status=0x0C),
+        only(NodeDescription, tid=1),
+        lambda reply: reply.edit(hop_pointer=0),
+        only(PortInfo, master_sm_lid=0, m_key=3, mtu_cap=0),
+    ],
+    ids=["description refused", "description lost", "HopPointer 0", "values that it replaces"],
 )
 def test_bring_up_survives_what_a_real_host_tolerates(tamper):
     assert bring_up(tamper)[-1].attribute(PortInfo).port_state == PortState.ACTIVE

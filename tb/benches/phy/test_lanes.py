@@ -58,7 +58,7 @@ def test_the_reference_passes_every_stage_and_hits_every_bin(ibgold, lanes):
 
 
 @pytest.mark.parametrize(
-    ("lanes", "only"), [(4, "shortest"), long(4, None), long(1, None)], ids=str
+    ("lanes", "only"), [long(4, "shortest"), long(4, None), long(1, None)], ids=str
 )
 def test_the_reference_in_detail(lanes, only, build_dir, monkeypatch):
     simulator = "icarus" if only else "verilator"

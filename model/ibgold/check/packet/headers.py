@@ -179,11 +179,14 @@ def _check_node_info(node: NodeInfo, reply: bytes, identity: Identity) -> list[F
     if not first_port <= node.local_port_num <= node.num_ports:
         ports, more = f"from {first_port} to NumPorts", f"NumPorts is {node.num_ports}."
         found.append(wrong_field(rule, reply, NodeInfo, "local_port_num", ports, more))
+    if node.num_ports == _RESERVED_PORT:
+        more = "OpenSM never ends a sweep that meets such a node."
+        found.append(wrong_field(rule, reply, NodeInfo, "num_ports", "below 255", more))
     if found:
         return found
-    if not node.base_version or not node.class_version or node.num_ports == _RESERVED_PORT:
-        name = next((n for n in ("base_version", "class_version") if not getattr(node, n)), "")
-        wrong = wrong_field(rule, reply, NodeInfo, name or "num_ports", 1 if name else "below 255")
+    if not (node.base_version and node.class_version):
+        name = "class_version" if node.base_version else "base_version"
+        wrong = wrong_field(rule, reply, NodeInfo, name, 1)
         found.append(downgrade_to_warning(wrong, "OpenSM does not check this value."))
     if node.partition_cap == 0:
         found.append(
