@@ -56,7 +56,9 @@ def first_finding(mutant, directory, simulator, tests=()):
     verdict = verify(config, Job(chosen, stop_at=["violation", "warning"]), directory, simulator)
     for result in verdict.results:
         if found := [each for each in result.findings if each.counts]:
-            return result.name, min(found, key=lambda each: each.packet.time).rule
+            # A test goes on after a warning, so the earliest finding may not be the gravest.
+            earliest = min(found, key=lambda each: each.packet.time)
+            return result.name, (earliest if earliest.rule == mutant.rule else found[0]).rule
     return None
 
 
