@@ -10,6 +10,7 @@ from ibgold.endpoint.smi import asks
 from ibgold.host.port import ManagerPort
 from ibgold.mad.attributes import (
     P_KEYS_PER_BLOCK,
+    Capability,
     NodeInfo,
     PKeyTable,
     PortState,
@@ -29,7 +30,6 @@ HOST = Device(
 )
 
 _SM_INFO = 0x0020
-_IS_SM = 1 << 1
 
 
 class AdapterPort(ManagerPort):
@@ -63,7 +63,9 @@ class AdapterPort(ManagerPort):
 
     def set_is_sm(self, is_sm: bool) -> None:
         mask = self.link_port.settings.capability_mask
-        self.link_port.configure(capability_mask=mask | _IS_SM if is_sm else mask & ~_IS_SM)
+        self.link_port.configure(
+            capability_mask=mask | Capability.IS_SM if is_sm else mask & ~Capability.IS_SM
+        )
 
     def lose_link(self, *, for_good: bool) -> None:
         """The other end has taken the link down."""

@@ -10,11 +10,11 @@ from ibgold.mad.attributes import (
     Mtu,
     NodeDescription,
     NodeInfo,
-    NodeType,
     PhysicalState,
     PKeyTable,
     PortInfo,
     PortState,
+    unusable_fields,
 )
 from ibgold.mad.datagram import SMP, Status, show_status
 from ibgold.mad.packet import Packet
@@ -25,7 +25,6 @@ _HOST_MTU_CAP = Mtu.BYTES_2048
 _HOST_VL_CAP = 3
 _SUBNET_TIMEOUT = 18
 _ERROR_THRESHOLD = 8
-_MOST_PORTS = 254
 
 
 class BringUpError(Exception):
@@ -39,7 +38,9 @@ class NoReplyError(BringUpError):
 def sweep(lid: int, p_keys: Sequence[int]) -> Generator[Packet, Packet, None]:
     """Yield each request, and take its reply or a NoReplyError."""
     node = _accepted((yield subn_get(NodeInfo))).attribute(NodeInfo)
-    _check_node(node)
+    if name := next(unusable_fields(node), None):
+        field = NodeInfo.FIELDS[name]
+        raise BringUpError(f"NodeInfo.{field.label} is {field.text(getattr(node, name))}")
     with contextlib.suppress(NoReplyError):  # OpenSM carries on without one
         yield subn_get(NodeDescription)
     number = node.local_port_num
@@ -112,21 +113,6 @@ def _set(wanted: PortInfo, number: int) -> Generator[Packet, Packet, PortInfo]:
     _reads_back(port, "lid", wanted.lid)
     _reads_back(port, "lmc", wanted.lmc)
     return port
-
-
-def _check_node(node: NodeInfo) -> None:
-    """OpenSM ignores, or hangs on, a node with one of these values."""
-    first_port = 0 if node.node_type == NodeType.SWITCH else 1
-    for name, is_usable in (
-        ("node_type", node.node_type in tuple(NodeType)),
-        ("num_ports", node.num_ports <= _MOST_PORTS),
-        ("local_port_num", first_port <= node.local_port_num <= node.num_ports),
-        ("node_guid", node.node_guid),
-        ("port_guid", node.port_guid),
-    ):
-        if not is_usable:
-            field = NodeInfo.FIELDS[name]
-            raise BringUpError(f"NodeInfo.{field.label} is {field.text(getattr(node, name))}")
 
 
 def _shown(reply: Packet) -> PortInfo:

@@ -1,11 +1,13 @@
 """The subnet management attributes that the SMA serves."""
 
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import ClassVar
 
 from ibgold.wire.headers import show_lid
 from ibgold.wire.layout import Layout, named, octets, table, titles, uint
 
+_RESERVED_PORT = 255
 P_KEYS_PER_BLOCK = 32
 GUIDS_PER_BLOCK = 8
 
@@ -45,6 +47,7 @@ class Mtu(IntEnum):
 class Capability(IntEnum):
     """Bits of PortInfo.CapabilityMask."""
 
+    IS_SM = 1 << 1
     TRAP = 1 << 3
     SL_MAPPING = 1 << 6
     LED_INFO = 1 << 9
@@ -162,6 +165,23 @@ class PortInfo(Attribute, size=64):
     link_speed_ext_active: int = uint("LinkSpeedExtActive", 496, 4)
     link_speed_ext_supported: int = uint("LinkSpeedExtSupported", 500, 4)
     link_speed_ext_enabled: int = uint("LinkSpeedExtEnabled", 507, 5)
+
+
+def unusable_fields(node: NodeInfo) -> Iterator[str]:
+    """The fields for which OpenSM ignores a node, or hangs on it."""
+    if node.node_type not in tuple(NodeType):
+        yield "node_type"
+        return  # a shifted or empty attribute breaks many fields at once
+    if not (node.node_guid and node.port_guid):
+        yield "port_guid" if node.node_guid else "node_guid"
+    if not first_port(node) <= node.local_port_num <= node.num_ports:
+        yield "local_port_num"
+    if node.num_ports == _RESERVED_PORT:
+        yield "num_ports"
+
+
+def first_port(node: NodeInfo) -> int:
+    return 0 if node.node_type == NodeType.SWITCH else 1
 
 
 def takes_link_down(wanted: PortInfo) -> bool:

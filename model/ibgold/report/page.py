@@ -47,7 +47,7 @@ def shows_link_packets(record: Record, finding: Finding) -> bool:
 def rung(record: Record, when: str, *, from_device: bool, is_blamed: bool, is_bench: bool) -> Rung:
     label = str(LinkPacket(record.data)) if record.link_packet else summary(record)
     faults = [each.rule for each in Checker().feed(record) if each.severity == Severity.VIOLATION]
-    remark = ", ".join(faults) or _summary(record)
+    remark = ", ".join(faults) or _remark(record)
     if faults and is_bench and not from_device:
         remark = f"corrupted on purpose: {remark}"
     return Rung(when, from_device, label, remark, is_blamed, field_table(record).plain)
@@ -57,7 +57,7 @@ def microseconds(time: int) -> str:
     return f"{time / 1000:.3f} µs"
 
 
-def _summary(record: Record) -> str:
+def _remark(record: Record) -> str:
     packet = Packet(record.data)
     if not record.is_data_packet or not (smp := packet.smp):
         return ""

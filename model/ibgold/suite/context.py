@@ -96,6 +96,11 @@ class TestContext(Partner):
         return self.node.local_port_num or 1
 
     @property
+    def m_key(self) -> int:
+        """The right key for a request."""
+        return max(self.port_model.allowed_values["m_key"])
+
+    @property
     def lanes(self) -> Lanes:
         self.needs(Feature.LANES)
         assert self.backend.lanes
@@ -196,7 +201,7 @@ class TestContext(Partner):
     def with_tid_and_key(self, packet: Packet, **fields: Any) -> Packet:
         """With a TID of its own and the right M_Key, unless `fields` say otherwise."""
         self._tid += 1
-        key = {"m_key": max(self.port_model.allowed_values["m_key"])} if packet.smp else {}
+        key = {"m_key": self.m_key} if packet.smp else {}
         return packet.edit(**{"tid": self._tid, **key, **fields})
 
     async def send_request(self, packet: Packet, **fields: Any) -> Packet | None:

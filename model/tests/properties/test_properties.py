@@ -243,13 +243,13 @@ def test_a_damaged_file_of_each_kind_is_read_or_refused_in_one_line(tmp_path, wi
 )
 @settings(seeded, max_examples=400)
 @given(st.data())
-def test_the_screen_passes_nothing_that_the_checker_faults(packets, data):
+def test_the_fast_path_passes_nothing_that_the_checker_faults(packets, data):
     packet, checker = data.draw(packets), CaptureChecker()
     checker.follow([Record(packet)])
     assert of_one_packet(checker) == check_packet(packet)
 
 
-def test_the_screen_agrees_with_the_checker_on_every_bit_of_the_headers():
+def test_the_fast_path_agrees_with_the_checker_on_every_bit_of_the_headers():
     for packet in (*EXCHANGE[:2], data_packet(), data_packet(grh=GRH())):
         for bit in range(8 * min(60, len(packet) - 6)):
             flipped = (int.from_bytes(packet) ^ 1 << 8 * len(packet) - 1 - bit).to_bytes(

@@ -89,10 +89,8 @@ def is_erf(start: bytes) -> bool:
             break
         is_packet = kind & ~_MORE_HEADERS in (_ETHERNET, _DATA_PACKET, _LINK_PACKET)
         # A card that writes records of one fixed length pads each packet to that length.
-        is_fixed, pad = (
-            not flags & _VARIABLE_LENGTH and length == last_length,
-            length - _SIZE - size,
-        )
+        is_fixed = not flags & _VARIABLE_LENGTH and length == last_length
+        pad = length - _SIZE - size
         has_packet |= is_packet and pad >= 0 and (is_fixed or pad < 8 * _EXTENSION_SIZE)
         at, last_length = at + length, length
     return has_packet

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from ibgold.check.finding import Finding, downgrade_to_warning, finding
 from ibgold.check.packet import rules
 from ibgold.check.rule import Rule
-from ibgold.mad.attributes import NodeDescription, NodeInfo, NodeType
+from ibgold.mad.attributes import NodeDescription, NodeInfo, first_port, unusable_fields
 from ibgold.mad.datagram import (
     BASE_VERSION,
     MAD,
@@ -38,8 +38,6 @@ from ibgold.wire.link_packet import FlowControl, Op
 Identity = Mapping[str, int | str]
 
 _DIRECTIONS: dict[int, int] = {Method.GET: 0, Method.SET: 0, Method.GET_RESP: 1}
-_NODE_TYPES, _SWITCH = frozenset(NodeType), NodeType.SWITCH
-_RESERVED_PORT = 255
 
 
 def check_headers(packet: Packet, identity: Identity | None) -> Iterator[Finding]:
@@ -167,26 +165,27 @@ def check_identity(attribute: int, data: bytes, reply: bytes, identity: Identity
     return []
 
 
+def _unusable(node: NodeInfo, reply: bytes, name: str) -> Finding:
+    expected, more = {
+        "node_type": ("1, 2 or 3", ""),
+        "node_guid": ("non-zero", ""),
+        "port_guid": ("non-zero", ""),
+        "local_port_num": (
+            f"from {first_port(node)} to NumPorts",
+            f"NumPorts is {node.num_ports}.",
+        ),
+        "num_ports": ("below 255", "OpenSM never ends a sweep that meets such a node."),
+    }[name]
+    return wrong_field(rules.SMP_NODE_INFO, reply, NodeInfo, name, expected, more)
+
+
 def _check_node_info(node: NodeInfo, reply: bytes, identity: Identity) -> list[Finding]:
-    found, rule = [], rules.SMP_NODE_INFO
-    if node.node_type not in _NODE_TYPES:
-        # A shifted or empty attribute breaks many fields at once.
-        return [wrong_field(rule, reply, NodeInfo, "node_type", "1, 2 or 3")]
-    if not (node.node_guid and node.port_guid):
-        name = "port_guid" if node.node_guid else "node_guid"
-        found.append(wrong_field(rule, reply, NodeInfo, name, "non-zero"))
-    first_port = 0 if node.node_type == _SWITCH else 1
-    if not first_port <= node.local_port_num <= node.num_ports:
-        ports, more = f"from {first_port} to NumPorts", f"NumPorts is {node.num_ports}."
-        found.append(wrong_field(rule, reply, NodeInfo, "local_port_num", ports, more))
-    if node.num_ports == _RESERVED_PORT:
-        more = "OpenSM never ends a sweep that meets such a node."
-        found.append(wrong_field(rule, reply, NodeInfo, "num_ports", "below 255", more))
+    found = [_unusable(node, reply, name) for name in unusable_fields(node)]
     if found:
         return found
     if not (node.base_version and node.class_version):
         name = "class_version" if node.base_version else "base_version"
-        wrong = wrong_field(rule, reply, NodeInfo, name, 1)
+        wrong = wrong_field(rules.SMP_NODE_INFO, reply, NodeInfo, name, 1)
         found.append(downgrade_to_warning(wrong, "OpenSM does not check this value."))
     if node.partition_cap == 0:
         found.append(

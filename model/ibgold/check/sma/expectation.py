@@ -6,13 +6,13 @@ from ibgold.check.link import rules as link_rules
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
 from ibgold.check.sma.port_model import PortModel
-from ibgold.check.sma.reply import IS_SM, SM_INFO
+from ibgold.check.sma.reply import SM_INFO
 from ibgold.endpoint.drops import Drop
 from ibgold.endpoint.keys import p_key_matches
 from ibgold.endpoint.link.checks import check_frame
 from ibgold.endpoint.pma import pma_request
 from ibgold.endpoint.smi import check_smp
-from ibgold.mad.attributes import ATTRIBUTES, PortState
+from ibgold.mad.attributes import ATTRIBUTES, Capability, PortState
 from ibgold.mad.datagram import RESPONSE_BIT, SMP, SMP_CLASS_VERSION, Method
 from ibgold.mad.packet import GSI_Q_KEY, GSI_QP, SMI_QP, Packet
 from ibgold.wire.headers import LNH, LRH, MANAGEMENT_VL, MULTICAST_LIDS, PERMISSIVE_LID, port_lids
@@ -88,7 +88,7 @@ def expectation_for_smp(smp: SMP, dlid: int, model: PortModel, now: int) -> Expe
     if not is_sure:
         return DONT_CARE
     attribute = smp.attribute_id
-    is_served = attribute in ATTRIBUTES or (attribute == SM_INFO and model.claims(IS_SM))
+    is_served = attribute in ATTRIBUTES or (attribute == SM_INFO and model.claims(Capability.IS_SM))
     return _MUST_ANSWER if is_served else _SHOULD_REFUSE
 
 

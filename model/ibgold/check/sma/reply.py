@@ -24,7 +24,7 @@ from ibgold.mad.datagram import MAD_SIZE, SMP, SMP_CLASS_VERSION, Method, Status
 from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.layout import Layout
 
-SM_INFO, IS_SM = 0x0020, 1 << 1  # an attribute, and its bit in CapabilityMask
+SM_INFO = 0x0020  # an attribute that only a subnet manager serves
 CONSTANTS = (NodeInfo.ID, NodeDescription.ID)
 _SWITCH_INFO = 0x0012
 _UNASSIGNED = range(0x0040, 0xFF00)
@@ -33,7 +33,7 @@ _GET, _SET, _BUSY = Method.GET, Method.SET, Status.BUSY
 _CLAIMED_BY = {
     SLtoVLMappingTable.ID: Capability.SL_MAPPING,
     LedInfo.ID: Capability.LED_INFO,
-    SM_INFO: IS_SM,
+    SM_INFO: Capability.IS_SM,
 }
 _OPTIONAL = (*_CLAIMED_BY, VLArbitrationTable.ID)
 _DATA = SMP.FIELDS["data"].span

@@ -7,13 +7,14 @@ from typing import Any
 
 from ibgold.check.sma import rules
 from ibgold.check.sma.attributes import READ_ONLY, writable
-from ibgold.check.sma.reply import IS_SM, SM_INFO, entries_in
+from ibgold.check.sma.reply import SM_INFO, entries_in
 from ibgold.dut.features import Feature
 from ibgold.endpoint.link.state import DEFER_TIME
 from ibgold.host.host import Host
 from ibgold.host.sweep import BringUpError
 from ibgold.mad.attributes import (
     Attribute,
+    Capability,
     GUIDInfo,
     LedInfo,
     NodeDescription,
@@ -104,7 +105,7 @@ async def opensm_brings_the_port_to_active(t: TestContext) -> None:
         await t.bring_up(Host(lid=LID))
     except BringUpError as error:
         t.stop(rules.PORT_STATE, f"Bring-up stopped: {error}.")
-    if (await t.get(PortInfo)).capability_mask & IS_SM:
+    if (await t.get(PortInfo)).capability_mask & Capability.IS_SM:
         await t.send_request(subn_get(NodeInfo), attribute_id=SM_INFO)
 
 

@@ -63,7 +63,7 @@ async def trap_comes(t: TestContext, number: Trap, gap: int) -> bool:
     if await t.within(3 * gap, has_come) or not traps(t):
         return has_come()
     # A device may hold one trap at a time, so another trap must be repressed, as a manager would.
-    await t.drops(trap_repress(traps(t)[-1], m_key=max(t.port_model.allowed_values["m_key"])))
+    await t.drops(trap_repress(traps(t)[-1], m_key=t.m_key))
     return False
 
 
