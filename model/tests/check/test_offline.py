@@ -384,3 +384,26 @@ def test_an_output_replaces_nothing_unasked_and_nothing_for_bad_input(ibgold, sa
     assert (kept.read_text(), good.read_text()) == ("mine", GET.hex())
     assert ibgold("check", good, option, kept, "--force").status == 0
     assert kept.read_bytes() != b"mine"
+
+
+@pytest.mark.parametrize(
+    ("guids", "clashes"),
+    [
+        ({"node_guid": 5, "port_guid": 6}, []),
+        ({"node_guid": 5}, ["PortGUID"]),
+        ({"port_guid": 6}, ["NodeGUID"]),
+    ],
+)
+def test_two_nodes_behind_a_switch_may_not_share_a_guid(guids, clashes):
+    records = []
+    for port, fields in ((1, {}), (4, guids)):
+        route = {"hop_count": 2, "initial_path": bytes([0, 1, port]), "tid": port}
+        reply = Endpoint().respond(GET).edit(return_path=b"\0\2\1", **route, **fields)
+        for side, packet in enumerate((GET.edit(**route), reply)):
+            records.append(Record(packet, "lab", len(records) + 1, US * len(records), Tap(side)))
+    (capture := CaptureChecker()).follow(records)
+    found = [each for _, each in capture.findings]
+    assert [(each.rule, each.severity) for each in found] == [
+        ("smp.guid-clash", Severity.VIOLATION) for _ in clashes
+    ]
+    assert [each.message.split()[0] for each in found] == [f"NodeInfo.{it}" for it in clashes]

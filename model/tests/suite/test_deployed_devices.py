@@ -23,9 +23,7 @@ def test_a_deployed_behaviour_is_no_violation(name):
     ],
 )
 def test_a_port_that_does_not_go_down_when_told_gets_a_warning_that_says_so(name, test):
-    [found] = [it for it in findings(run_suite(PROFILES[name], test)) if it.rule == "port.state"][
-        :1
-    ]
+    found = next(it for it in findings(run_suite(PROFILES[name], test)) if it.rule == "port.state")
     assert found.severity == "warning"
     assert "A Set asked for the link to go down, and the port kept its state." in found.message
 
@@ -35,3 +33,9 @@ def test_only_local_port_num_0_is_tolerated(shown, severity):
     device = changed(reply=on("GetResp(PortInfo)", local_port_num=shown))
     found = findings(run_suite(device, "port_starts_in_init"))
     assert {(each.rule, each.severity) for each in found} == {("smp.changed", severity)}
+
+
+def test_a_pending_trap_144_is_repressed_and_hides_no_trap_257():
+    test = "multicast_p_key_traps_can_be_suppressed"
+    verdict = run_suite(PROFILES["capabilities-change"], test)
+    assert (findings(verdict), names(verdict, "pass")) == ([], {test})

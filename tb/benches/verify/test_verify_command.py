@@ -171,6 +171,7 @@ def test_a_random_failure_is_shrunk_and_its_command_replays_it(ibgold, tiny):
     assert re.search(r"--steps \d+ ", failure["replay"])
     assert ibgold(*shlex.split(failure["replay"])[1:])[0] == 1
     assert [each["rule"] for each in report()["findings"]] == ["smp.no-reply"]
+    assert report()["findings"][0]["packet"] <= 4  # the later packets look for the hint
     assert "HopCount 7" in report()["tests"][0]["hint"]
     assert Path("ibgold-results/job-1/waves.fst").stat().st_size
 
@@ -183,10 +184,11 @@ def test_shards_and_jobs_cover_each_test_once_and_share_one_pcap(ibgold, tiny):
         ibgold("verify", *(f"--test={name}" for name in names), "--shard", shard, "--jobs", 2)
         seen += [each["name"] for each in report()["tests"]]
     assert sorted(seen) == sorted(names)
-    finding = report()["findings"][0]
+    finding, second = report()["findings"]
     packets = read_packets(finding["file"])
     assert len(packets) == report()["packets"]
     assert packets[finding["packet"] - 2].lrh.lver == 1
+    assert packets[second["packet"] - 2].lrh.lver == 8
 
 
 def test_replay_plays_a_captures_requests(ibgold, tiny):

@@ -42,5 +42,5 @@ def test_every_rule_of_an_exchange_has_a_planted_fault():
     every = [*vars(link_rules).values(), *vars(sma_rules).values()]
     rules = {each.id for each in every if isinstance(each, Rule)}
     untripped = rules - {mutant.rule for mutant in MUTANTS.values()}
-    # hdl/ has a keep and one port. See test_verify_ports.py, and the tests of the SMA's rules.
+    # hdl/ has a keep and one port. See test_verify_ports.py, and test_offline.py.
     assert untripped == {"frame.spare-bytes", "smp.guid-clash"}
