@@ -63,7 +63,7 @@ soak: setup ## Carry a million damaged packets, model to model and model to RTL 
 	PACKETS=$(or $(PACKETS),1000000) $(BIN)/python tb/benches/long_runs.py soak
 
 mutants: setup ## Plant faults in copies of hdl/, and see `ibgold verify` name each [ONLY='words', phy or legal]
-	@PYTHONPATH=tb/benches $(BIN)/python -m mutants.mutation $(ONLY)
+	@PYTHONPATH=tb/benches $(BIN)/python -m mutants.listed $(ONLY)
 
 coverage: setup ## Measure the benches' line coverage of hdl/, with Verilator
 	@$(BIN)/python tb/benches/long_runs.py coverage

@@ -23,7 +23,7 @@ from ibgold.config.dut import Dut, TimeScale
 from ibgold.config.file import load_config
 from ibgold.fabric import tools
 from ibgold.suite.plan import plan
-from mutants.mutation import MUTANTS, edited_copy, first_finding
+from mutants.listed import MUTANTS, edited_copy, first_finding
 from paths import BENCHES, LAST_STAGE, REFERENCE, SYMBOLS, needs, report
 from variants import toml, with_lanes
 

@@ -6,7 +6,7 @@ from cocotbext.ib.sim.simulators import why_unusable
 from ibgold.check.link import rules as link_rules
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules as sma_rules
-from mutants.mutation import LEGAL_VARIANTS, MUTANTS, edited_copy, first_finding
+from mutants.listed import LEGAL_VARIANTS, MUTANTS, edited_copy, first_finding
 from paths import REFERENCE, needs, report
 
 # A handful of `make mutants`, each with the test that catches it there.
