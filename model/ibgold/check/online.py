@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ibgold.check.checker import FRAMING_RULES, Checker
 from ibgold.check.finding import Finding, finding
@@ -13,7 +13,7 @@ from ibgold.check.record import Found, Record
 from ibgold.check.rule import Severity
 from ibgold.check.sma import rules
 from ibgold.check.sma.counters import check_counters
-from ibgold.check.sma.echo import check_echo
+from ibgold.check.sma.echo import check_echo, subject
 from ibgold.check.sma.exchange import (
     check_answer,
     deadline,
@@ -25,9 +25,11 @@ from ibgold.check.sma.exchange import (
 from ibgold.check.sma.expectation import DONT_CARE, Expectation, expectation_for
 from ibgold.check.sma.port_model import PortModel
 from ibgold.check.sma.reply import Answer
-from ibgold.check.sma.traps import TrapMonitor
+from ibgold.check.sma.stimulus import fault_in
+from ibgold.check.sma.traps import IN_FLIGHT, TrapMonitor
+from ibgold.endpoint.drops import Drop
 from ibgold.mad.attributes import PortState
-from ibgold.mad.datagram import SMP, MadHeader, Method, PerfMAD
+from ibgold.mad.datagram import SMP, Method, PerfMAD
 from ibgold.mad.packet import Packet
 from ibgold.wire.crc import VCRC_SIZE, lpcrc
 from ibgold.wire.headers import MANAGEMENT_VL
@@ -43,6 +45,7 @@ class _Request:
     time: int
     expectation: Expectation
     overlaps_previous: bool  # another was unanswered, so VL15 may drop this one
+    after: tuple[Packet, Drop] | None  # the packet just before it, if that had to be dropped
 
 
 class OnlineChecker:
@@ -63,6 +66,7 @@ class OnlineChecker:
         self._traps, self._credits = TrapMonitor(), CreditMonitor()
         self._awaited: list[_Request] = []
         self._others: deque[_Request] = deque(maxlen=_MOST_REMEMBERED)
+        self._just_dropped: tuple[Packet, Drop] | None = None
 
     @property
     def is_changing(self) -> bool:
@@ -100,6 +104,9 @@ class OnlineChecker:
         for each in lost:
             rule = None if each.overlaps_previous else each.expectation.rule_if_no_reply
             if rule and (fault := unanswered(rule, each.packet, self.port_model)):
+                if each.after:
+                    before = f"The packet before it had {fault_in(*each.after)}."
+                    fault = replace(fault, message=f"{fault.message}\n{before}")
                 found.append((each.record, fault))
             self._follow_doubtful(each)
         return found
@@ -123,8 +130,9 @@ class OnlineChecker:
             # The Set before it may change what is expected of it.
             expectation = Expectation(rule_if_no_reply=expectation.rule_if_no_reply)
         request = _Request(
-            record, packet, self._now, expectation, overlaps_previous=bool(self._awaited)
+            record, packet, self._now, expectation, bool(self._awaited), self._just_dropped
         )
+        self._just_dropped = (packet, expectation.drop) if expectation.drop else None
         # While the port is on its way back, the wait may be long.
         if expectation.rule_if_no_reply or (
             self.port_model.is_restarting and packet.smp and not expectation.rule_if_reply
@@ -184,6 +192,7 @@ class OnlineChecker:
         if vl != MANAGEMENT_VL and self._flow_control:
             yield from self._credits.check_data(vl, len(packet))
         if isinstance(mad, SMP) and mad.method == Method.TRAP:
+            self._traps.in_flight = IN_FLIGHT + self.latency  # a slow SMA's traps are slow too
             yield from self._traps.check(packet, mad, self.port_model, self._now)
         elif isinstance(mad, SMP) or (isinstance(mad, PerfMAD) and mad.method == Method.GET_RESP):
             yield from self._check_reply(packet, mad.tid)
@@ -201,7 +210,7 @@ class OnlineChecker:
         if echoes := check_echo(asked, reply, model):
             yield from echoes
             # A reply about the right attribute may have a second fault in its data.
-            if not (asked.mad and reply.mad) or _subject(asked.mad) != _subject(reply.mad):
+            if not (asked.mad and reply.mad) or subject(asked.mad) != subject(reply.mad):
                 self._follow_doubtful(request)
                 return
         if isinstance(asked.mad, PerfMAD) and reply.mad:
@@ -232,7 +241,3 @@ class OnlineChecker:
         elif request:
             self._others.remove(request)
         return request
-
-
-def _subject(mad: MadHeader) -> tuple[int, int, int]:
-    return mad.mgmt_class, mad.attribute_id, mad.attribute_modifier

@@ -11,7 +11,7 @@ from rich.text import Text
 from ibgold.report.documents import VERSION, finding_document
 from ibgold.report.results import LocatedFinding, Result, Tier, Verdict
 from ibgold.report.verdict import STYLES, WIDTH, explain, item
-from ibgold.report.words import count, printable
+from ibgold.report.words import count, duration, printable
 
 _MOST_CAUSES = 4
 _MOST_NAMES = 4
@@ -30,13 +30,6 @@ def headline(verdict: Verdict) -> str:
 def bins_hit(verdict: Verdict) -> str:
     hits = [hit for bins in verdict.coverage.values() for hit in bins.values()]
     return f"{sum(map(bool, hits))} of {len(hits)} bins"
-
-
-def duration(nanoseconds: int) -> str:
-    """Virtual time runs to seconds, and a simulator's seldom to 10 ms."""
-    if nanoseconds < 10_000_000:
-        return f"{nanoseconds / 1e3:.3f} us"
-    return f"{nanoseconds / 1e6:.3f} ms"
 
 
 def opensm_line(verdict: Verdict) -> str:

@@ -11,6 +11,13 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def duration(nanoseconds: int) -> str:
+    """Virtual time runs to seconds, and a simulator's seldom to 10 ms."""
+    if nanoseconds < 10_000_000:
+        return f"{nanoseconds / 1e3:.3f} us"
+    return f"{nanoseconds / 1e6:.3f} ms"
+
+
 def printable(text: str) -> str:
     """`text` on one line, with nothing in it that a terminal would obey."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -3,13 +3,15 @@
 import contextlib
 import random
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn, TypeVar
 
-from ibgold.check.finding import finding
-from ibgold.check.record import Found, Record
+from ibgold.check.finding import Finding, downgrade_to_warning, finding
+from ibgold.check.packet.headers import wrong_field
+from ibgold.check.record import Record
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
+from ibgold.check.sma.echo import subject
 from ibgold.check.sma.expectation import DONT_CARE
 from ibgold.check.sma.port_model import PortModel
 from ibgold.config.file import Config
@@ -29,11 +31,13 @@ from ibgold.mad.attributes import (
 from ibgold.mad.datagram import Status, show_status
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import SM_LID, subn_get, subn_set
+from ibgold.report.words import duration
 from ibgold.signals.stream import Frame
 from ibgold.suite.coverage import Coverage
 from ibgold.suite.options import Option
 from ibgold.suite.scoreboard import SuiteScoreboard
 from ibgold.wire.headers import UNICAST_LIDS
+from ibgold.wire.layout import Layout
 from ibgold.wire.link_packet import FlowControl, LinkPacket
 
 A = TypeVar("A", bound=Attribute)
@@ -43,6 +47,7 @@ LID = 0x48
 KEY = 0x0123_4567_89AB_CDEF
 _FIRST_TID = 0x1000
 _TRANSCRIPT_SIZE = 48
+_RETRAIN_CLOCKS = 1000
 
 
 class NotRun(Exception):  # noqa: N818 - a result, not an error
@@ -143,6 +148,7 @@ class TestContext(Partner):
             self.backend.set_link(True)
         self.corrupt_in, self.port_paused, self.step = lambda frame: frame, False, "reset"
         self.scoreboard.conversation.has_pma = False
+        self.tell("")
         self.coverage.restart()
         for seen in (self.received, self.delivered, self.host_delivered, self.updates):
             seen.clear()
@@ -175,11 +181,40 @@ class TestContext(Partner):
         self.scoreboard.conversation.has_pma = True
 
     def expect(
-        self, condition: object, rule: Rule, message: str, about: bytes | None = None
+        self,
+        condition: object,
+        rule: Rule,
+        message: str,
+        about: bytes | None = None,
+        *,
+        only_warn: str = "",
     ) -> None:
-        """`about` is the packet to blame; by default, the last on the cable."""
+        """`about` is the packet to blame; by default, the last on the cable.
+
+        `only_warn` is the reason why this case of a violation's rule is only a warning.
+        """
         if not condition:
-            self.scoreboard.judge([self._blame(rule, message, about)])
+            self._report(finding(rule, message), about, only_warn)
+
+    def expect_field(
+        self,
+        packet: Packet,
+        layout: type[Layout],
+        name: str,
+        allowed: Sequence[int],
+        rule: Rule,
+        more: str = "",
+        *,
+        only_warn: str = "",
+    ) -> None:
+        """As `expect`, for one field. The finding names the first of the `allowed` values."""
+        if layout.FIELDS[name].read(packet[packet.offset_of(layout) :]) not in allowed:
+            found = wrong_field(rule, packet, layout, name, allowed[0], more)
+            self._report(found, packet, only_warn)
+
+    def tell(self, event: str) -> None:
+        """Name what the bench has just done, for the findings that it may cause."""
+        self.scoreboard.event = event
 
     def expect_of_link(self, condition: object, rule: Rule, message: str) -> None:
         """As `expect`, where no packet is to blame."""
@@ -193,7 +228,7 @@ class TestContext(Partner):
 
     def stop(self, rule: Rule, message: str, about: bytes | None = None) -> NoReturn:
         """Report a finding and end the test. After a warning, the test counts as not run."""
-        self.scoreboard.judge([self._blame(rule, message, about)])
+        self._report(finding(rule, message), about)
         if not self.scoreboard.is_judging:
             raise Mismatch(message)
         raise NotRun(f"it could not go on after {rule.id}")
@@ -219,6 +254,8 @@ class TestContext(Partner):
             self.stop(rules.NO_REPLY, f"No reply came to {packet}.", packet)
         if (status := reply.mad.status) != Status.OK:
             self.stop(rules.STATUS, f"{reply} has status {show_status(status)}.", reply)
+        if packet.mad and subject(reply.mad) != subject(packet.mad):
+            self.stop(rules.ECHO, f"{reply} came in answer to {packet}.", reply)
         return reply
 
     async def send_corrupted(self, packet: Packet, symbols: str) -> None:
@@ -269,14 +306,28 @@ class TestContext(Partner):
 
     async def port_is_back(self) -> Packet:
         """Ask for PortInfo until it no longer shows Down."""
-        for _ in range(4):
+        for tries in range(4):
+            if tries == 2 and self.has(Feature.LINK_UP):  # it may be waiting for a new training
+                await self.drop_link(_RETRAIN_CLOCKS * self.backend.clock_ns)
             reply = await self.send_request(subn_get(PortInfo))
             if reply and reply.mad and PortInfo.unpack(reply.mad.data).port_state != PortState.DOWN:
                 return reply
         self.expect(
             self.port_model.is_restarting or reply, rules.NO_REPLY, "Get(PortInfo) got no reply."
         )
+        if self.has(Feature.LINK_UP):
+            self.stop(rules.PORT_STATE, "The link is up again, and the port stays Down.")
         raise NotRun("the port went Down, and the bench has no way to retrain it")
+
+    async def drop_link(self, nanoseconds: float) -> None:
+        """Hold link_up low for so long."""
+        self.port_paused = True
+        await self.settle()
+        self.backend.set_link(False)
+        await self.within(nanoseconds)
+        self.backend.set_link(True)
+        self.port_paused = False
+        self.tell(f"link_up was low for {duration(round(nanoseconds))}")
 
     async def activate(self, **fields: Any) -> None:
         """Go Active with the default partition, in the fewest steps."""
@@ -297,11 +348,13 @@ class TestContext(Partner):
     def _new_scoreboard(self, options: dict[str, Any]) -> Scoreboard:
         return SuiteScoreboard(self.config.stated, **options)
 
-    def _blame(self, rule: Rule, message: str, about: bytes | None) -> Found:
+    def _report(self, found: Finding, about: bytes | None, only_warn: str = "") -> None:
         frames = [each for each in self.transcript if about in (None, each[2].data)]
         number, _, frame = frames[-1] if frames else (0, False, Frame(about or b""))
         record = Record(frame.data, number=number, link_packet=frame.link_packet)
-        return record, finding(rule, message)
+        self.scoreboard.judge(
+            [(record, downgrade_to_warning(found, only_warn) if only_warn else found)]
+        )
 
     def _to_device(self, frame: Frame) -> None:
         self.transcript.append((self.scoreboard.packets + 1, False, frame))

@@ -7,6 +7,7 @@ from ibgold.wire.crc import VCRC_SIZE, lpcrc
 from ibgold.wire.layout import Layout, named, octets, titles, uint
 from ibgold.wire.lazy import lazy
 
+BLOCK_SIZE = 64
 CREDIT_MODULUS = 4096
 
 
@@ -17,7 +18,7 @@ class Op(IntEnum):
 
 def blocks(size: int) -> int:
     """The 64-byte blocks of credit that a packet of `size` bytes, LRH to VCRC, takes."""
-    return -(-size // 64)
+    return -(-size // BLOCK_SIZE)
 
 
 class FlowControl(Layout, size=6, title="Link packet"):

@@ -40,18 +40,18 @@ def outcome_of(mutant, directory, *options):
     return next(each["rule"] for each in found if each["severity"] != "note")
 
 
-def class_of(mutant):
-    """How survivors.toml classes a survivor, by the start of its name."""
+def class_of(mutant, directory):
+    """How survivors.toml classes a survivor, by the start of its name; or else a proof."""
     for kind, groups in SURVIVORS.items():
         if any(mutant.name.startswith(tuple(group["mutants"])) for group in groups):
             return kind
-    return "not examined"
+    return "equivalent" if mutant.is_proved_equivalent(directory) else "not examined"
 
 
 def judge(title, mutants, directory, *options):
     def run(number, mutant):
         rule = outcome_of(mutant, directory / str(number), *options)
-        outcome = rule or class_of(mutant)
+        outcome = rule or class_of(mutant, directory / str(number))
         if not rule and outcome not in EXCUSED:
             print(f"SURVIVED ({outcome}) {mutant.name}", flush=True)
         return outcome, bool(rule)

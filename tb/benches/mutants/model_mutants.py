@@ -3,6 +3,7 @@
 The checker shares code with the endpoint, so each mutant is a copy under another package name.
 """
 
+import difflib
 import random
 import re
 import shutil
@@ -18,6 +19,10 @@ ENDPOINT = ROOT / "model/ibgold/endpoint"
 LEFT_OUT = ("phy.py", "training.py", "symbol_endpoint.py", "drops.py")
 # These put None or a wrong name in the code. The mutant then raises, which any test would catch.
 CRASHING_OPERATORS = ("assignment", "lambda", "string.wrap", "string.lower", "string.upper")
+_CONFIG = """
+device = { system_image_guid = 0x0200000000000009, device_id = 0x1234, revision = 5 }
+python = { factory = "mutant.endpoint:Endpoint" }
+"""
 
 
 class ModelMutant(NamedTuple):
@@ -32,10 +37,11 @@ class ModelMutant(NamedTuple):
         (package / self.file).write_text(self.source)
         for path in package.rglob("*.py"):
             path.write_text(re.sub(r"\bibgold\.endpoint\b", "mutant", path.read_text()))
-        (config := directory / "ibgold.toml").write_text(
-            '[python]\nfactory = "mutant.endpoint:Endpoint"\n'
-        )
+        (config := directory / "ibgold.toml").write_text(_CONFIG)
         return config
+
+    def is_proved_equivalent(self, directory):
+        return False
 
 
 class _Sites(cst.CSTVisitor):
@@ -81,7 +87,10 @@ def draw(count, seed):
 
 def _mutant(path, module, scope, old, new):
     source, file = module.deep_replace(old, new).code, path.relative_to(ENDPOINT).as_posix()
-    before, after = module.code.splitlines(), source.splitlines()
-    was, now = next((a, b) for a, b in zip(before, after, strict=False) if a != b)
-    change = now.strip() if len(before) == len(after) else f"without {was.strip()}"
-    return ModelMutant(f"{file} {scope}: {change.partition('  # ')[0]}", file, source)
+    lines = list(difflib.ndiff(module.code.splitlines(), source.splitlines()))
+    added, removed = (
+        " ".join(line[2:].partition("  # ")[0].strip() for line in lines if line[0] == sign)
+        for sign in "+-"
+    )
+    change = added or f"without {removed}"
+    return ModelMutant(f"{file} {scope}: {change}", file, source)

@@ -37,6 +37,22 @@ class RtlMutant(NamedTuple):
         config.write_text(f"device = {toml(reference.stated)}\ndut = {toml(dut)}\n")
         return config
 
+    def is_proved_equivalent(self, directory):
+        """Whether every register, RAM and output gets the same value, from any state."""
+        design = (self.netlist.parent / "design.il").relative_to(ROOT)
+        done = yosys(
+            directory,
+            *(f"read_rtlil {design}", "design -save gold"),
+            re.sub(r"-ctrl mutant \d+ \d+", "", self.command),
+            *("rename -top mutant", "design -copy-from gold -as gold A:top"),
+            *("rename -enumerate -pattern state_% t:$dff", "expose -evert t:$dff t:$mem_v2"),
+            "miter -equiv -flatten -make_assert gold mutant miter",
+            *("hierarchy -top miter", "opt -fast -keepdc"),
+            "sat -verify -prove-asserts -timeout 20",
+        )
+        assert not done.returncode or "Called with -verify" in done.stderr, done.stderr
+        return not done.returncode
+
 
 def yosys(directory, *commands):
     """Its WebAssembly build sees only the folder that it runs in."""

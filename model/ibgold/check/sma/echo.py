@@ -4,7 +4,8 @@ from ibgold.check.finding import Finding, downgrade_to_warning
 from ibgold.check.packet.headers import wrong_field
 from ibgold.check.sma import rules, stimulus
 from ibgold.check.sma.port_model import PortModel
-from ibgold.mad.datagram import MAD_SIZE, DirectedSMP, Method
+from ibgold.endpoint.keys import FULL_MEMBER
+from ibgold.mad.datagram import MAD_SIZE, DirectedSMP, MadHeader, Method
 from ibgold.mad.packet import GSI_Q_KEY, Packet
 from ibgold.mad.requests import port_info_set
 from ibgold.wire.data_packet import TRAILER_SIZE
@@ -19,6 +20,11 @@ _PATH_AT = {
 _INITIAL_PATH, _RETURN_PATH = _PATH_AT.values()
 _PATH_SIZE = _RETURN_PATH - _INITIAL_PATH
 _ECHOED = ("mgmt_class", "attribute_id", "attribute_modifier")
+
+
+def subject(mad: MadHeader) -> tuple[int, int, int]:
+    """What a MAD is about."""
+    return mad.mgmt_class, mad.attribute_id, mad.attribute_modifier
 
 
 def check_echo(request: Packet, reply: Packet, model: PortModel) -> list[Finding]:
@@ -73,7 +79,9 @@ def check_echoed_headers(request: Packet, reply: Packet, model: PortModel | None
     if not request.smp and reply.bth:
         expect(reply.bth, BTH, "dest_qp", request.deth.src_qp)
         expect(reply.deth, DETH, "q_key", GSI_Q_KEY)
-        expect(reply.bth, BTH, "p_key", reply.bth.p_key & 0x8000 | request.bth.p_key & 0x7FFF)
+        # A limited member drops a reply from another limited member.
+        membership = (reply.bth.p_key | ~request.bth.p_key) & FULL_MEMBER
+        expect(reply.bth, BTH, "p_key", membership | request.bth.p_key & ~FULL_MEMBER)
     return found
 
 

@@ -26,7 +26,7 @@ class TrapMonitor:
     """`in_flight` is how many ns a trap may take to be seen, once it is made."""
 
     def __init__(self, in_flight: int = IN_FLIGHT) -> None:
-        self._in_flight = in_flight
+        self.in_flight = in_flight
         self._offences: dict[int, deque[dict[str, int]]] = {
             trap: deque(maxlen=_MOST_REMEMBERED) for trap in _TRAP_OF.values()
         }
@@ -70,14 +70,14 @@ class TrapMonitor:
         if now is None:
             return
         tid, repressed_at = self._repressed or (None, now)
-        if tid == smp.tid and now > repressed_at + self._in_flight:
+        if tid == smp.tid and now > repressed_at + self.in_flight:
             message = f"Trap {notice.trap_number} came again after its TrapRepress."
             yield finding(rules.TRAP_REPRESS, message)
         timeout = min(model.allowed_values.get("subnet_timeout", {0}))
         if self._last and model.scale:
             gap = now - self._last[0]
             least = (TIMEOUT_UNIT << min(timeout, self._last[1])) // model.scale
-            if gap < least - self._in_flight:
+            if gap < least - self.in_flight:
                 message = (
                     f"This trap came {gap} ns after the last, and SubnetTimeout asks for {least}."
                 )

@@ -1,7 +1,8 @@
-"""The tests, in one module for each stage, one for faults on lanes, and one for random ones."""
+"""The tests. Within a stage, they run in the order of these imports."""
 
+# ruff: noqa: F401, I001 - importing the modules fills TESTS
 from ibgold.suite.registry import TESTS
-from ibgold.suite.stages import configure, discover, lanes, protect, sequences, traffic, train
+from ibgold.suite.stages import discover, configure, link_state, protect, traps
+from ibgold.suite.stages import traffic, arbitration, pma, train, lanes, sequences
 
-# Importing the modules fills TESTS.
-__all__ = ["TESTS", "configure", "discover", "lanes", "protect", "sequences", "traffic", "train"]
+__all__ = ["TESTS"]

@@ -1,4 +1,4 @@
-"""Stage `configure`: the other attributes, Set, LID routing, status codes, Init to Active."""
+"""Stage `configure`: the other attributes, Set, LID routing, status codes and tables."""
 
 import itertools
 import random
@@ -9,7 +9,6 @@ from ibgold.check.sma import rules
 from ibgold.check.sma.attributes import READ_ONLY, writable
 from ibgold.check.sma.reply import SM_INFO, entries_in
 from ibgold.dut.features import Feature
-from ibgold.endpoint.link.state import DEFER_TIME
 from ibgold.host.host import Host
 from ibgold.host.sweep import BringUpError
 from ibgold.mad.attributes import (
@@ -22,14 +21,15 @@ from ibgold.mad.attributes import (
     PhysicalState,
     PKeyTable,
     PortInfo,
-    PortState,
     SLtoVLMappingTable,
     VLArbitrationTable,
 )
+from ibgold.mad.datagram import Status
 from ibgold.mad.requests import SM_LID, subn_get, subn_set
 from ibgold.suite.context import LID, TestContext, is_ok
 from ibgold.suite.options import Option
 from ibgold.suite.registry import test
+from ibgold.wire.headers import UNICAST_LIDS
 
 
 def valid_fields(t: TestContext) -> dict[str, Any]:
@@ -54,6 +54,7 @@ def invalid_fields(port: PortInfo) -> Iterator[dict[str, int]]:
     yield from ({"neighbor_mtu": mtu} for mtu in (0, port.mtu_cap + 1))
     yield {"operational_vls": port.vl_cap + 1}
     yield {"link_width_enabled": 0x40}
+    yield {"link_speed_enabled": 8}
     yield {"link_down_default_state": 3}
     yield {"port_physical_state": PhysicalState.LINK_UP}
 
@@ -71,7 +72,8 @@ def random_table(kind: type[Attribute], port: PortInfo, rng: random.Random) -> A
 async def holds_each_block(t: TestContext, kind: type[Attribute], modifiers: list[int]) -> None:
     """Every block is written before any is read, which shows two that share their storage."""
     is_written = False
-    for _ in range(2):
+    for _ in range(4):
+        await t.wait(t.random.randint(1, 4))
         for modifier in modifiers:
             table = random_table(kind, t.info, t.random)
             is_written |= is_ok(await t.send_request(subn_set(table, modifier)))
@@ -141,28 +143,17 @@ async def a_bad_field_is_refused(t: TestContext) -> None:
     await t.set_port()
     for bad in invalid_fields(t.info):
         before = t.port_info_with()
-        await t.try_port(gid_prefix=t.random.getrandbits(64), **bad)
+        reply = await t.send_request(
+            subn_set(t.port_info_with(gid_prefix=t.random.getrandbits(64), **bad))
+        )
+        if reply and reply.smp and is_ok(reply):
+            [(name, value)] = bad.items()
+            more = f"The Set had {PortInfo.FIELDS[name].label} {PortInfo.FIELDS[name].text(value)}."
+            t.expect_field(
+                reply, type(reply.smp), "status", [Status.INVALID_FIELD], rules.LENIENT, more
+            )
+        await t.shake_hands(await t.port_is_back())
         await t.set(before)
-
-
-@test("configure")
-async def every_change_of_state(t: TestContext) -> None:
-    await t.learn()
-    states = range(PortState.INIT, PortState.ACTIVE + 1)
-    for start, wanted in itertools.product(states, (*reversed(states), PortState.DOWN)):
-        if t.info.port_state > start:
-            await t.begin()
-            await t.learn()
-        for step in range(t.info.port_state + 1, start + 1):
-            await t.set_port(port_state=step)
-        await t.try_port(port_state=wanted)
-
-
-@test("configure")
-async def a_bad_field_does_not_block_a_retrain(t: TestContext) -> None:
-    await t.learn()
-    await t.set_port(port_state=PortState.ARMED)
-    await t.try_port(lid=0, port_physical_state=PhysicalState.POLLING)
 
 
 @test("configure")
@@ -189,17 +180,31 @@ async def only_the_ports_own_lids_are_heard(t: TestContext) -> None:
 
 
 @test("configure")
+async def every_bit_of_the_lid_counts(t: TestContext) -> None:
+    await t.learn()
+    for bit in range(16):
+        lid = 1 << bit
+        await t.set_port(lid=lid, master_sm_lid=lid)
+        await t.request_ok(subn_get(NodeInfo, to_lid=lid), slid=t.random.choice(UNICAST_LIDS))
+        if t.has(Feature.LRH):
+            other = lid | 1 << (bit + 5) % 16
+            t.send(t.with_tid_and_key(subn_get(NodeInfo, to_lid=other)))
+
+
+@test("configure")
 async def what_is_not_served_is_refused(t: TestContext) -> None:
     await t.learn()
     await t.set_port()  # a device that refuses every Set would show nothing below
     ports = t.node.num_ports
-    for attribute_id in (0x0012, 0x00FF, 0x0111, 0x8015):
-        await t.send_request(subn_get(NodeInfo), attribute_id=attribute_id)
+    for attribute_id in (0x0012, 0x00FF, *(NodeInfo.ID | 1 << bit for bit in range(6, 15)), 0x8015):
+        if not await t.send_request(subn_get(NodeInfo), attribute_id=attribute_id):
+            break  # one finding is enough for a device that ignores unknown attributes
     for fields in ({"class_version": 2}, {"method": 0x10}, {"method": 0x41}):
         await t.send_request(subn_get(NodeInfo), **fields)
     for modifier in (ports + 1, 0x101):
         await t.send_request(subn_get(PortInfo, modifier))
         await t.send_request(subn_set(t.port_info_with(gid_prefix=9), modifier))
+    await t.send_request(subn_get(PortInfo, t.random.getrandbits(31) | 1 << 8))
     await t.get(PortInfo)
 
 
@@ -235,31 +240,3 @@ async def led_info_reads_back(t: TestContext) -> None:
     for lit in (1, 0):
         await t.set(LedInfo(led_mask=lit))
         await t.get(LedInfo)
-
-
-@test("configure", Feature.ACT_DEFER, Feature.LINK_UP)
-async def a_brief_retrain_keeps_the_port_active(t: TestContext) -> None:
-    t.skip_unless(t.backend.time_scale.training <= 1000, "ActDefer is too short, as scaled")
-    await t.activate()
-    t.port_paused = True
-    await t.settle()
-    t.backend.set_link(False)
-    await t.wait(20)
-    t.backend.set_link(True)
-    t.port_paused = False
-    await t.wait(64)
-    await t.get(PortInfo)
-
-
-@test("configure", Feature.VIRTUAL_TIME, Feature.LINK_UP)
-async def a_lost_link_takes_the_port_back_to_init(t: TestContext) -> None:
-    await t.activate()
-    t.port_paused = True
-    await t.settle()
-    t.backend.set_link(False)
-    t.scoreboard.conversation.link_lost()
-    await t.within(2 * DEFER_TIME // t.backend.time_scale.training)
-    t.backend.set_link(True)
-    t.port_paused = False
-    await t.port_is_back()
-    await t.activate()

@@ -121,10 +121,22 @@ async def a_response_is_dropped(t: TestContext) -> None:
     await drops_each(t, corrupt.NO_REQUEST)
 
 
+@test("discover")
+async def a_burst_of_requests_gets_whole_replies(t: TestContext) -> None:
+    """OpenSM keeps four SMPs outstanding. VL15 may drop some, and must not mix them up."""
+    await t.get(NodeInfo)
+    for count in (4, 9):
+        routes = (corrupt.route(t.random.randint(1, 8), t.random) for _ in range(count))
+        t.send(*(t.with_tid_and_key(GET, **route) for route in routes))
+        t.tell(f"{count} requests came with no gap between them")
+        await t.get(NodeInfo)
+
+
 @test("discover", Feature.PINS)
 async def gaps_in_a_request_change_nothing(t: TestContext) -> None:
     for probability in (0.1, 0.5):
         t.source.throttle(probability)
+        t.tell(f"valid was low in {probability:.0%} of the request's clocks")
         await t.get(NodeInfo)
 
 
@@ -132,6 +144,7 @@ async def gaps_in_a_request_change_nothing(t: TestContext) -> None:
 async def back_pressure_changes_nothing(t: TestContext) -> None:
     for probability in (0.1, 0.5, 0.5, 0.8):
         t.sink.throttle(probability)
+        t.tell(f"ready was low in {probability:.0%} of the clocks")
         await t.get(NodeInfo)
 
 
@@ -143,4 +156,5 @@ async def reset_in_mid_packet_leaves_no_trace(t: TestContext) -> None:
         t.send(t.with_tid_and_key(GET))
         await t.wait(clocks)
         await t.reset()
+        t.tell(f"a reset came {clocks} clocks after a request began")
         await t.get(NodeInfo)

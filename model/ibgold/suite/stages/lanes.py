@@ -12,10 +12,10 @@ from ibgold.mad.packet import Packet
 from ibgold.mad.requests import perf_clear
 from ibgold.suite import data_path
 from ibgold.suite.context import LID, TestContext
+from ibgold.suite.counters import counters, expect_counts
 from ibgold.suite.options import Option
 from ibgold.suite.registry import test
 from ibgold.suite.stages.discover import GET
-from ibgold.suite.stages.traffic import counters, expect_counts
 from ibgold.suite.stages.train import outlast_recovery, retrains, sees_errors, trains
 from ibgold.wire.symbols import BAD, EGP, SDP, SLP, K, framed
 

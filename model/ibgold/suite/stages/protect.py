@@ -1,21 +1,18 @@
-"""Stage `protect`: M_Key, P_Key and traps."""
+"""Stage `protect`: M_Key, P_Key and Q_Key."""
 
 from ibgold.check.sma import rules
-from ibgold.check.sma.attributes import SUPPRESSION
 from ibgold.dut.features import Feature
-from ibgold.endpoint.traps import TIMEOUT_UNIT
+from ibgold.endpoint.keys import FULL_MEMBER
 from ibgold.mad.attributes import NodeInfo, PKeyTable, PortInfo
 from ibgold.mad.counters import PortCounters
-from ibgold.mad.notice import Notice, Trap
 from ibgold.mad.packet import Packet
-from ibgold.mad.requests import perf_get, subn_get, subn_set, trap_repress
+from ibgold.mad.requests import perf_get, subn_get, subn_set
 from ibgold.suite.context import KEY, LID, TestContext
 from ibgold.suite.options import Option
 from ibgold.suite.registry import test
+from ibgold.wire.headers import BTH
 
-_TRAP_GAP = 80_000  # ns, well clear of the time that a trap may wait behind a packet
-_SLOW_TRAP_GAP = 50_000_000  # ns, for firmware whose timer counts milliseconds
-_NEVER = 31  # as SubnetTimeout: about two and a half hours
+_MOST_P_KEYS = 16
 
 
 def query(t: TestContext) -> Packet:
@@ -37,48 +34,6 @@ async def lease_of_two_seconds(t: TestContext, level: int) -> int:
     )
     await t.set_port(m_key=KEY, m_key_protect_bits=level, m_key_lease_period=2)
     return second
-
-
-async def activate_for_traps(t: TestContext) -> int:
-    """Returns the least gap between traps, in ns. A device with no timers gets no resends."""
-    key, scale = KEY if t.has(Option.M_KEY) else 0, t.backend.time_scale.management
-    if not t.has(Feature.TIMERS):
-        await t.activate(m_key=key, subnet_timeout=_NEVER)
-        return round(t.timeout * t.backend.clock_ns / 3)
-    gap = _SLOW_TRAP_GAP if t.backend.longest_wait > 100 * _SLOW_TRAP_GAP else _TRAP_GAP
-    timeout = (gap * scale // TIMEOUT_UNIT).bit_length()
-    t.skip_unless(timeout <= _NEVER, "the longest SubnetTimeout is too short, as scaled")
-    await t.activate(m_key=key, subnet_timeout=timeout)
-    return (TIMEOUT_UNIT << timeout) // scale
-
-
-def traps(t: TestContext) -> list[Packet]:
-    return [each for each in t.received if each.is_trap]
-
-
-async def trap_comes(t: TestContext, number: Trap, gap: int) -> bool:
-    def has_come() -> bool:
-        return any(each.attribute(Notice).trap_number == number for each in traps(t))
-
-    if await t.within(3 * gap, has_come) or not traps(t):
-        return has_come()
-    # A device may hold one trap at a time, so another trap must be repressed, as a manager would.
-    await t.drops(trap_repress(traps(t)[-1], m_key=t.m_key))
-    return False
-
-
-async def expect_trap(t: TestContext, number: Trap, gap: int, cause: str) -> None:
-    if not await trap_comes(t, number, gap):
-        t.stop(rules.TRAP_MISSING, f"No trap {number:d} came after {cause}.")
-
-
-async def bad_p_key_raises_a_trap(t: TestContext, gap: int, **fields: int) -> None:
-    """Many devices have no QP but QP1, and Linux's qib driver raises traps only for the others."""
-    await t.send_request(query(t), **fields)
-    if not await trap_comes(t, Trap.BAD_P_KEY, gap):
-        t.send(query(t).edit(dest_qp=0x42, **fields))
-        cause = f"packets with P_Key 0x{fields['p_key']:04X}, to QP1 and to another QP"
-        await expect_trap(t, Trap.BAD_P_KEY, gap, cause)
 
 
 @test("protect", Option.M_KEY)
@@ -147,25 +102,6 @@ async def the_right_key_stops_the_lease(t: TestContext) -> None:
     await t.get(PortInfo)
 
 
-@test("protect", Option.TRAPS, Feature.TRAPS, Option.M_KEY)
-async def a_wrong_m_key_raises_trap_256(t: TestContext) -> None:
-    gap = await activate_for_traps(t)
-    await t.send_request(subn_set(PKeyTable(), 0x1234, to_lid=LID), m_key=0x1122_3344_5566_7788)
-    await expect_trap(t, Trap.BAD_M_KEY, gap, "a Set with a wrong M_Key")
-
-
-@test("protect", Option.TRAPS, Feature.TRAPS, Option.M_KEY, Feature.TIMERS)
-async def traps_keep_their_distance_and_stop_when_repressed(t: TestContext) -> None:
-    gap = await activate_for_traps(t)
-    for _ in range(10):
-        await set_with_wrong_m_key(t)
-        await t.within(gap // 4)
-    await expect_trap(t, Trap.BAD_M_KEY, gap, "a Set with a wrong M_Key")
-    repress = trap_repress(traps(t)[-1], m_key=KEY)
-    await t.drops(repress)
-    await t.within(5 * gap // 2)
-
-
 @test("protect", Feature.LRH, Option.PARTITIONS, Option.PMA)
 async def p_keys_match_by_partition_and_membership(t: TestContext) -> None:
     await t.activate()
@@ -179,6 +115,25 @@ async def p_keys_match_by_partition_and_membership(t: TestContext) -> None:
     await t.set_port(p_key_violations=0)
 
 
+@test("protect", Feature.LRH, Option.PARTITIONS, Option.PMA)
+async def every_entry_of_the_p_key_table_counts(t: TestContext) -> None:
+    await t.activate()
+    t.expect_pma()
+    rng, count = t.random, min(t.node.partition_cap, _MOST_P_KEYS)
+    partitions, memberships = rng.sample(range(1, 0x7FFF), count), rng.getrandbits(count)
+    for flip in (0, 1):
+        own = [each | (memberships >> n & 1 ^ flip) << 15 for n, each in enumerate(partitions)]
+        await t.set_p_keys(*own)
+        for p_key in own:
+            # A full member answers a limited one, and a limited member only a full one.
+            reply = await t.request_ok(query(t), p_key=p_key ^ FULL_MEMBER)
+            more, harmless = "That is the port's own key.", "The sender accepts either key."
+            t.expect_field(reply, BTH, "p_key", [p_key], rules.ECHO, more, only_warn=harmless)
+            t.send(
+                t.with_tid_and_key(query(t), p_key=(p_key | FULL_MEMBER) ^ 1 << rng.randrange(15))
+            )
+
+
 @test("protect", Feature.LRH, Option.PMA)
 async def a_wrong_q_key_is_dropped(t: TestContext) -> None:
     await t.activate()
@@ -188,26 +143,4 @@ async def a_wrong_q_key_is_dropped(t: TestContext) -> None:
         *(t.with_tid_and_key(query(t), q_key=q_key) for q_key in (0, 0x0001_0000, 0x8001_0001))
     )
     await t.get(PortInfo)
-
-
-@test("protect", Option.TRAPS, Feature.TRAPS, Feature.KEY_VIOLATIONS)
-async def a_wrong_p_key_raises_trap_257(t: TestContext) -> None:
-    gap = await activate_for_traps(t)
-    await bad_p_key_raises_a_trap(t, gap, p_key=0x8765, slid=0x321)
-
-
-@test(
-    "protect",
-    Option.TRAPS,
-    Feature.TRAPS,
-    Feature.KEY_VIOLATIONS,
-    Option.TRAP_SUPPRESSION,
-    Option.PARTITIONS,
-)
-async def multicast_p_key_traps_can_be_suppressed(t: TestContext) -> None:
-    gap = await activate_for_traps(t)
-    await t.set_p_keys(0x7FFF)
-    await t.set_port(**{SUPPRESSION: 1})
-    await t.drops(query(t).edit(dlid=0xC000, p_key=0x7FFF, dest_qp=0xFF_FFFF))
-    await t.within(gap // 2)
-    await bad_p_key_raises_a_trap(t, gap, p_key=0x7FFF)  # a unicast is not suppressed
+    await t.set_port(q_key_violations=0)

@@ -6,7 +6,16 @@ Each step draws from a generator of its own, so any subset of a sequence can be 
 from collections.abc import Awaitable, Callable
 
 from ibgold.dut.features import Feature
-from ibgold.mad.attributes import ATTRIBUTES, NodeInfo, PKeyTable, PortInfo, VLArbitrationTable
+from ibgold.mad.attributes import (
+    ATTRIBUTES,
+    GUIDInfo,
+    LedInfo,
+    NodeInfo,
+    PKeyTable,
+    PortInfo,
+    SLtoVLMappingTable,
+    VLArbitrationTable,
+)
 from ibgold.mad.requests import subn_get, subn_set
 from ibgold.suite import corrupt, data_path
 from ibgold.suite.context import TestContext
@@ -18,7 +27,13 @@ from ibgold.suite.stages.protect import query
 from ibgold.wire.headers import GRH, UNICAST_LIDS
 
 LENGTH = 40
-_OPTIONAL = {PKeyTable: Option.PARTITIONS, VLArbitrationTable: Option.ARBITRATION}
+_OPTIONAL = {
+    PKeyTable: Option.PARTITIONS,
+    VLArbitrationTable: Option.ARBITRATION,
+    SLtoVLMappingTable: Option.SL_MAPPING,
+    GUIDInfo: Option.GUID_INFO,
+    LedInfo: Option.LED_INFO,
+}
 
 
 async def play(t: TestContext, name: str, step: Callable[[TestContext], Awaitable[None]]) -> None:
@@ -89,7 +104,7 @@ async def _protect_step(t: TestContext) -> None:
         await t.send_request(subn_set(t.port_info_with(gid_prefix=rng.getrandbits(64))), m_key=key)
     elif action < 0.7:
         await t.set_p_keys(*rng.sample([0x8001, 0x0002, 0x7FFF, 0x8003, 0], 3))
-    elif t.has(Feature.KEY_VIOLATIONS):
+    elif t.has(Feature.KEY_VIOLATIONS) and t.has(Option.PMA):
         await t.send_request(
             query(t), p_key=rng.choice([0, 0x8000]) | rng.choice([1, 2, 3, 0x7FFF])
         )

@@ -1,23 +1,24 @@
-"""Stage `traffic`: credits, data VLs, counters, and replies under load."""
+"""Stage `traffic`: credits, data VLs, and replies under load."""
 
 import itertools
-from typing import TypeVar
 
 from ibgold.check.link import rules as link_rules
 from ibgold.check.sma import rules
+from ibgold.check.sma.stimulus import fault_in
 from ibgold.dut.features import Feature
 from ibgold.endpoint.link.credits import LONGEST_UPDATE_GAP
 from ibgold.mad.attributes import (
     NodeInfo,
     PortState,
-    VLArbitrationTable,
+    SLtoVLMappingTable,
 )
-from ibgold.mad.counters import EXTENDED_COUNTERS, ClassPortInfo, PortCounters, PortCountersExtended
+from ibgold.mad.counters import ClassPortInfo, PortCounters
 from ibgold.mad.packet import Packet
-from ibgold.mad.requests import perf_clear, perf_get, subn_get
+from ibgold.mad.requests import perf_get, subn_get
 from ibgold.signals.stream import Frame
 from ibgold.suite import corrupt
 from ibgold.suite.context import LID, TestContext
+from ibgold.suite.counters import clear, counters, exactly, expect_counts
 from ibgold.suite.data_path import (
     activate,
     all_sent,
@@ -27,7 +28,6 @@ from ibgold.suite.data_path import (
     outbound,
     same_by_sl,
     send_in,
-    set_arbitration,
     shapes,
     transfer_and_compare,
     vls,
@@ -35,14 +35,8 @@ from ibgold.suite.data_path import (
 from ibgold.suite.options import Option
 from ibgold.suite.registry import test
 from ibgold.wire.data_packet import TRAILER_SIZE
+from ibgold.wire.headers import MANAGEMENT_VL, PERMISSIVE_LID
 from ibgold.wire.link_packet import CREDIT_MODULUS, LinkPacket, Op, blocks
-
-C = TypeVar("C", PortCounters, PortCountersExtended)
-
-
-async def counters(t: TestContext, kind: type[C]) -> C:
-    t.expect_pma()
-    return (await t.request_ok(perf_get(kind, to_lid=LID, port=t.port_number))).attribute(kind)
 
 
 async def credit_is_offered(t: TestContext) -> None:
@@ -53,19 +47,14 @@ async def credit_is_offered(t: TestContext) -> None:
         t.stop(link_rules.UPDATE, "The port is Active, and has sent no credit for VL0.")
 
 
-async def packets_leave(t: TestContext, count: int, when: str) -> None:
-    if not await t.until(lambda: len(data_out(t)) >= count):
-        message = f"{len(data_out(t))} of {count} packets left, though {when}."
-        t.stop(link_rules.STALLED, message)
-
-
-def expect_counts(
-    t: TestContext, counts: PortCounters | PortCountersExtended, **allowed: range
-) -> None:
-    for name, values in allowed.items():
-        value, label = getattr(counts, name), counts.FIELDS[name].label
-        words = f"{values[0]} to {values[-1]}" if len(values) > 1 else str(values[0])
-        t.expect(value in values, rules.COUNTER, f"{label} is {value}, and should be {words}.")
+async def is_not_delivered(t: TestContext, packet: bytes) -> None:
+    t.send(packet)
+    await t.settle()
+    rule, drop = t.last_expectation.rule_if_reply, t.last_expectation.drop
+    if rule and drop:
+        fault = fault_in(Packet.of(packet), drop)
+        t.expect(not t.delivered, rule, f"The user's port got a packet that had {fault}.")
+    t.delivered.clear()
 
 
 @test("traffic", Feature.LRH, Feature.LINK_PACKETS)
@@ -86,6 +75,10 @@ async def every_vl_is_updated_in_time(t: TestContext) -> None:
 @test("traffic", Feature.LRH, Feature.LINK_PACKETS)
 async def link_packets_start_from_zero(t: TestContext) -> None:
     await t.learn()
+    await counts_start_from_zero(t)
+
+
+async def counts_start_from_zero(t: TestContext) -> None:
     t.expect(
         await t.within(LONGEST_UPDATE_GAP, lambda: t.updates),
         link_rules.UPDATE,
@@ -116,13 +109,95 @@ async def data_of_every_length_goes_out(t: TestContext) -> None:
     )
 
 
+@test("traffic", Feature.LRH)
+async def long_packets_cross_on_every_vl(t: TestContext) -> None:
+    """Every bit of PktLen is set in some packet, and each VL's credit counts pass 1024."""
+    await activate(t)
+    t.skip_unless(t.has(Feature.USER_IN) or t.has(Feature.USER_OUT), "it has no user's port")
+    rng, last = t.random, vls(t)[-1]
+    sizes = [rng.randrange(1 << bit, 2 << bit) for bit in range(4, mtu(t).bit_length() - 1)]
+    shapes = [(size, sl) for size in sizes for sl in vls(t)[:4]]
+    shapes += [(mtu(t) - rng.randrange(64), last) for _ in range(1024 // blocks(mtu(t)) + 1)]
+    ins = [inbound(t, size, sl=sl) for size, sl in shapes]
+    outs = [outbound(t, size, sl=sl) for size, sl in shapes] if t.has(Feature.USER_IN) else []
+    await transfer_and_compare(t, ins, outs)
+
+
+@test("traffic", Feature.LRH, Feature.USER_OUT)
+async def an_armed_port_takes_data(t: TestContext) -> None:
+    """OpenSM activates the ports one at a time, so the peer may send first."""
+    await t.learn()
+    await t.set_p_keys(0xFFFF)
+    await t.set_port(port_state=PortState.ARMED)
+    t.send(inbound(t))
+    message = "The port is Armed, and a packet for it never reached the user's port."
+    harmless = "The sender's transport sends it again."
+    t.expect(await t.until(lambda: t.delivered), link_rules.DATA, message, only_warn=harmless)
+
+
+@test("traffic", Feature.LRH)
+async def only_operational_vls_carry_data(t: TestContext) -> None:
+    await t.activate(operational_vls=1)
+    t.skip_unless(t.info.operational_vls == 1, "it does not store OperationalVLs")
+    t.needs(Feature.USER_OUT)
+    for vl in (1, 2, 4, 8):
+        await is_not_delivered(t, inbound(t, vl=vl))
+    await transfer_and_compare(t, ins=[inbound(t)])
+
+
+@test("traffic", Feature.LRH, Feature.USER_IN, Option.SL_MAPPING)
+async def an_sl_that_maps_to_no_vl_is_discarded(t: TestContext) -> None:
+    """OpenSM shuts an SL by mapping it to VL15."""
+    await activate(t)
+    if t.has(Option.PMA):
+        await clear(t, PortCounters)
+    shut = t.random.sample(range(1, 16), 3)
+    await t.set(SLtoVLMappingTable(vls=tuple(MANAGEMENT_VL * (sl in shut) for sl in range(16))))
+    t.received.clear()
+    t.send_from_user(*(outbound(t, 100, sl=sl)[:-TRAILER_SIZE] for sl in shut))
+    await t.wait(600)
+    for packet in (each for each in t.received if not each.mad):
+        message = f"SL{packet[1] >> 4} maps to VL15, and a packet of it left on VL{packet.vl}."
+        t.stop(link_rules.DATA_VL, message, packet)
+    await transfer_and_compare(t, outs=[outbound(t)])
+    if t.has(Option.PMA):
+        expect_counts(t, await counters(t, PortCounters), xmit_discards=exactly(len(shut)))
+
+
+@test("traffic", Feature.LRH, Feature.LINK_PACKETS)
+async def data_crosses_again_after_a_restart(t: TestContext) -> None:
+    t.port.ration()
+    await activate(t)
+    await transfer_and_compare(t, ins=[inbound(t, 200, sl=vl) for vl in vls(t)])
+    sizes = [t.random.randint(0, 256) for _ in range(6)] if t.has(Feature.USER_IN) else []
+    stale = [outbound(t, size, sl=n % 2) for n, size in enumerate(sizes)]
+    t.send_from_user(*(each[:-TRAILER_SIZE] for each in stale))  # they get no credit
+    await t.wait(600)
+    await t.try_port(port_state=PortState.DOWN)
+    t.skip_unless(t.info.port_state == PortState.INIT, "it ignores a Set of PortState Down")
+    t.tell("a Set took the link down")
+    t.updates.clear()
+    await counts_start_from_zero(t)
+    for vl in vls(t):
+        t.port.grant(vl, 255)
+    await activate(t)
+    await t.wait(600)  # a device may send what it still held, or discard it
+    for packet in data_out(t):
+        is_known = any(packet[1:-TRAILER_SIZE] == each[1:-TRAILER_SIZE] for each in stale)
+        t.expect(is_known, link_rules.DATA, "After the restart, a packet left that was never sent.")
+    outs = [outbound(t, size, sl=n % 2) for n, size in enumerate(sizes)]
+    await transfer_and_compare(t, [inbound(t, 200, sl=vl) for vl in vls(t)], outs)
+
+
 @test("traffic", Feature.LRH, Feature.USER_OUT)
 async def bad_data_never_reaches_the_user(t: TestContext) -> None:
     await t.learn()
     await t.set_port()
     corruptions = [
         corrupt.edited(dlid=LID + 1),
+        corrupt.edited(dlid=PERMISSIVE_LID),
         corrupt.edited(vl=14),
+        corrupt.edited(dest_qp=0),
         corrupt.edited(p_key=0x8BAD),
     ]
     if t.has(Feature.CRCS):
@@ -135,12 +210,7 @@ async def bad_data_never_reaches_the_user(t: TestContext) -> None:
         if state == PortState.ACTIVE:
             await t.activate()
         for corruption in faulty:
-            t.send(corruption(inbound(t)))
-            await t.settle()
-            rule, drop = t.last_expectation.rule_if_reply, t.last_expectation.drop
-            if rule and drop:
-                t.expect(not t.delivered, rule, f"The user got a packet in which {drop.value}.")
-            t.delivered.clear()
+            await is_not_delivered(t, corruption(inbound(t)))
     await transfer_and_compare(t, ins=[inbound(t)])
 
 
@@ -167,6 +237,14 @@ async def the_credit_offered_can_all_be_used(t: TestContext) -> None:
     message = "Packets that were sent with credit never reached the user's port."
     await t.require(lambda: len(t.delivered) >= len(packets), link_rules.DATA, message)
     same_by_sl(t, [packet[:-TRAILER_SIZE] for packet in packets], t.delivered, "the user's port")
+    limits = [each.fccl for _, each in t.updates if (each.op, each.vl) == (Op.NORMAL, 0)]
+    for earlier, later in itertools.pairwise(limits):
+        message = f"FCCL of VL0 fell from {earlier} to {later}, which takes back credit."
+        t.expect(
+            (later - earlier) % CREDIT_MODULUS <= CREDIT_MODULUS // 2,
+            link_rules.CREDIT_COUNT,
+            message,
+        )
 
 
 @test("traffic", Feature.LRH, Feature.LINK_PACKETS, Feature.CRCS)
@@ -205,52 +283,6 @@ async def a_packet_waits_for_its_last_block_of_credit(t: TestContext) -> None:
     )
 
 
-@test(
-    "traffic",
-    Feature.LRH,
-    Feature.LINK_PACKETS,
-    Feature.USER_IN,
-    Feature.TX_READY,
-    Option.ARBITRATION,
-    Option.SL_MAPPING,
-)
-async def the_high_table_goes_first_and_weight_0_never(t: TestContext) -> None:
-    t.port.ration()
-    await activate(t)
-    t.skip_unless(
-        len(vls(t)) > 1 and t.info.vl_arbitration_high_cap, "it needs two VLs and both tables"
-    )
-    await t.set_port(vl_high_limit=255)
-    await set_arbitration(t, VLArbitrationTable.HIGH, 1 << 8 | 200)
-    await set_arbitration(t, VLArbitrationTable.LOW, 0)
-    t.port.grant(0, 1)
-    t.send_from_user(*(outbound(t, sl=sl)[:-TRAILER_SIZE] for sl in (0, 1, 1, 1)))
-    await t.wait(1000)
-    t.expect(not data_out(t), link_rules.DATA_VL, "VL0 has weight 0, and was served.")
-    t.port.grant(1, 3)
-    await packets_leave(t, 3, "VL1 has credit, and is in the high-priority table")
-
-    # A stalled reply holds the cable while both VLs get their credit.
-    await set_arbitration(t, VLArbitrationTable.LOW, 200)
-    await packets_leave(t, 4, "VL0 now has credit and a weight")
-    t.received.clear()
-    t.send_from_user(*(outbound(t, sl=sl)[:-TRAILER_SIZE] for sl in (0, 0, 0, 0, 1, 1)))
-    t.sink.throttle(1)
-    t.send(t.with_tid_and_key(subn_get(NodeInfo)))
-    await t.wait(600)
-    t.port.grant(1, 2)
-    t.port.grant(0, 4)
-    await t.wait(600)
-    t.sink.throttle(0)
-    await packets_leave(t, 6, "both VLs have credit and a weight")
-    order = [each.vl for each in data_out(t)]
-    t.expect(
-        order[-2:] == [0, 0],
-        link_rules.DATA_VL,
-        f"VL1 is of high priority, and the order was {order}.",
-    )
-
-
 @test("traffic", Feature.LRH)
 async def an_smp_is_answered_in_time_under_load(t: TestContext) -> None:
     await activate(t)
@@ -268,63 +300,3 @@ async def an_smp_is_answered_in_time_under_load(t: TestContext) -> None:
         message = "No reply came to Get(NodeInfo) while data was crossing."
         await t.require(lambda: len(t.received) > len(data_out(t)), rules.NO_REPLY, message)
     await all_sent(t)
-
-
-@test("traffic", Feature.LRH, Feature.CRCS, Feature.PACKET_END, Option.PMA)
-async def errors_are_counted_and_cleared(t: TestContext) -> None:
-    await activate(t)
-    await counters(t, PortCounters)
-    await t.request_ok(perf_clear(PortCounters, to_lid=LID, port=t.port_number))
-    corruptions = [
-        *corrupt.BAD_VCRC[:1],
-        *corrupt.BAD_ICRC[:1],
-        *corrupt.BAD_LENGTH[:1],
-        *corrupt.BAD_VERSION[:1],
-    ]
-    await t.drops(
-        *(corruption(t.with_tid_and_key(subn_get(NodeInfo))) for corruption in corruptions)
-    )
-    bad_ends = 2 * t.has(Feature.BAD_END)
-    await t.drops(*[inbound(t)] * bad_ends, bad=True)
-    remote = range(bad_ends, bad_ends + 1)
-    expect_counts(
-        t,
-        await counters(t, PortCounters),
-        rcv_errors=range(4, 5),
-        rcv_remote_physical_errors=remote,
-    )
-    await t.request_ok(
-        perf_clear(PortCounters, to_lid=LID, port=t.port_number, counter_select=1 << 3)
-    )
-    expect_counts(
-        t, await counters(t, PortCounters), rcv_errors=range(1), rcv_remote_physical_errors=remote
-    )
-
-
-@test("traffic", Feature.LRH, Option.PMA)
-async def packets_and_words_are_counted(t: TestContext) -> None:
-    await activate(t)
-    t.expect_pma()
-    info = (await t.request_ok(perf_get(ClassPortInfo, to_lid=LID, port=t.port_number))).attribute(
-        ClassPortInfo
-    )
-    for kind in (PortCounters, PortCountersExtended)[
-        : 1 + bool(info.capability_mask & EXTENDED_COUNTERS)
-    ]:
-        await t.request_ok(perf_clear(kind, to_lid=LID, port=t.port_number))
-        await transfer_and_compare(t, ins=[inbound(t, 200) for _ in range(20)])
-        for _ in range(5):
-            await t.get(NodeInfo)
-        counts = (await t.request_ok(perf_get(kind, to_lid=LID, port=t.port_number))).attribute(
-            kind
-        )
-        # The query, the Set and their replies may or may not be in the counts.
-        words = 20 * 56 + 5 * 72
-        expect_counts(
-            t,
-            counts,  # type: ignore[arg-type]
-            rcv_pkts=range(25, 28),
-            rcv_data=range(words, words + 2 * 72 + 1),
-            xmit_pkts=range(5, 8),
-            xmit_data=range(5 * 72, 7 * 72 + 1),
-        )
