@@ -1,7 +1,10 @@
 """Copies of hdl/ with one thing changed, and what `ibgold verify` makes of them. `make mutants`."""
 
+import json
 import os
+import shlex
 import shutil
+import subprocess
 import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
@@ -49,17 +52,33 @@ def edited_copy(edits, directory, config=REFERENCE):
     return load_config(hdl / config.name)
 
 
+def run_ibgold(arguments, directory):
+    """The report of `ibgold verify`, which is run as a user would run it."""
+    command = [sys.executable, "-m", "ibgold", *map(str, arguments), "--json"]
+    done = subprocess.run(command, cwd=directory, capture_output=True, text=True, check=False)
+    assert done.returncode in (0, 1), done.stderr
+    return json.loads(done.stdout)
+
+
 def first_finding(mutant, directory, simulator, tests=()):
-    """The test that first complains of a mutant, and the rule; None if it survives."""
-    config, stages = edited_copy(mutant.edits, directory, mutant.config), [mutant.stage]
-    chosen = plan([] if tests else stages, tests, range(1), has_lanes=config.dut.has_symbols)
-    verdict = verify(config, Job(chosen, stop_at=["violation", "warning"]), directory, simulator)
-    for result in verdict.results:
-        if found := [each for each in result.findings if each.counts]:
-            # A test goes on after a warning, so the earliest finding may not be the gravest.
-            earliest = min(found, key=lambda each: each.packet.time)
-            return result.name, (earliest if earliest.rule == mutant.rule else found[0]).rule
-    return None
+    """The test that first complains of a mutant, and its finding; None if it survives."""
+    config = edited_copy(mutant.edits, directory, mutant.config)
+    chosen = [f"--test={name}" for name in tests] or [f"--stage={mutant.stage}"]
+    arguments = ["verify", config.path, "--sim", simulator, "--strict", "--exit-first", *chosen]
+    report = run_ibgold(arguments, directory)
+    if not (found := [each for each in report["findings"] if each["severity"] != "note"]):
+        return None
+    # A test goes on after a warning, so the earliest finding may not be the gravest.
+    earliest = min(found, key=lambda each: each["time_ns"])
+    named = earliest if earliest["rule"] == mutant.rule else found[0]
+    return next(each for each in report["tests"] if each["name"] in named["tests"]), named
+
+
+def is_reproduced(test, finding, directory):
+    """Whether the test's `again:` command, as printed, gives the same finding."""
+    again = run_ibgold(shlex.split(test["replay"])[1:], directory)
+    same = ("rule", "severity", "message", "expected", "actual")
+    return any(all(each[key] == finding[key] for key in same) for each in again["findings"])
 
 
 def _judge(number, name):
@@ -79,9 +98,14 @@ def _judge(number, name):
         is_long = mutant.stage in ("protect", "traffic") or mutant.config == SYMBOLS
         simulator = "verilator" if is_long and has_verilator else "icarus"
         caught = first_finding(mutant, directory, simulator)
-        is_right = bool(caught) and caught[1] == mutant.rule
-        outcome = "SURVIVED" if not caught else f"{caught[1]} in {caught[0]}"
-        outcome += f", and should be {mutant.rule}" * (bool(caught) and not is_right)
+        is_right, outcome = False, "SURVIVED"
+        if caught:
+            test, finding = caught
+            outcome = f"{finding['rule']} in {test['name']}"
+            if finding["rule"] != mutant.rule:
+                outcome += f", and should be {mutant.rule}"
+            elif not (is_right := is_reproduced(test, finding, directory)):
+                outcome += ", which its `again:` command does not reproduce"
     print(f"{'ok  ' if is_right else 'FAIL'} {name}: {outcome}", flush=True)
     if is_right:
         shutil.rmtree(directory)
@@ -106,7 +130,7 @@ def main(words):
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         right = dict(zip(chosen, pool.map(_judge, *zip(*chosen, strict=True)), strict=True))
     for group, verb in (
-        (MUTANTS, "faults caught and named"),
+        (MUTANTS, "faults caught, named and reproduced"),
         (LEGAL_VARIANTS, "legal variants pass"),
     ):
         results = [is_right for (_, name), is_right in right.items() if name in group]

@@ -74,6 +74,7 @@ def draw(count, seed, directory):
         *(f"delete -output w:{name}" for name in UNWATCHED),
         *(f"delete -input w:{name}; connect -set {name} {it}" for name, it in dut.tie.items()),
         *(_OPTIMIZE, "wreduce", "memory_collect", _OPTIMIZE),
+        "chtype -map $shiftx $shift",  # a select out of range then gives 0, and not X
         f"write_rtlil {place}/design.il",
         f"mutate -list {count} -seed {seed} -ctrl mutant 16 1 -o {place}/mutants.ys",
         f"script {place}/mutants.ys",

@@ -224,7 +224,8 @@ def test_a_device_that_does_not_train_may_start_up(ibgold, lanes):
 def test_a_planted_fault_is_caught_and_named(tmp_path):
     needs(why_unusable("icarus"))
     mutant, test = MUTANTS["one coding error starts recovery"], "one_error_is_borne"
-    assert first_finding(mutant, tmp_path, "icarus", [test]) == (test, "phy.retrain")
+    failed, finding = first_finding(mutant, tmp_path, "icarus", [test])
+    assert (failed["name"], finding["rule"]) == (test, "phy.retrain")
 
 
 def test_every_rule_of_the_lanes_has_a_planted_fault():

@@ -6,7 +6,7 @@ from cocotbext.ib.sim.simulators import why_unusable
 from ibgold.check.link import rules as link_rules
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules as sma_rules
-from mutants.listed import LEGAL_VARIANTS, MUTANTS, edited_copy, first_finding
+from mutants.listed import LEGAL_VARIANTS, MUTANTS, edited_copy, first_finding, is_reproduced
 from paths import REFERENCE, needs, report
 
 # A handful of `make mutants`, each with the test that catches it there.
@@ -30,7 +30,15 @@ def test_the_reference_passes_every_stage_and_hits_every_bin(ibgold):
 def test_a_planted_fault_is_caught_and_named(name, tmp_path):
     needs(why_unusable("icarus"))
     mutant, test = MUTANTS[name], A_HANDFUL[name]
-    assert first_finding(mutant, tmp_path, "icarus", [test]) == (test, mutant.rule)
+    failed, finding = first_finding(mutant, tmp_path, "icarus", [test])
+    assert (failed["name"], finding["rule"]) == (test, mutant.rule)
+
+
+def test_the_again_command_gives_the_same_finding(tmp_path):
+    needs(why_unusable("icarus"))
+    mutant = MUTANTS["a stall loses a beat"]
+    caught = first_finding(mutant, tmp_path, "icarus", ["get_node_info", "random_discovery"])
+    assert is_reproduced(*caught, tmp_path)
 
 
 def test_every_edit_still_fits_the_rtl(tmp_path):

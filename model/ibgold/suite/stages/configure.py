@@ -73,7 +73,7 @@ async def holds_each_block(t: TestContext, kind: type[Attribute], modifiers: lis
     """Every block is written before any is read, which shows two that share their storage."""
     is_written = False
     for _ in range(4):
-        await t.wait(t.random.randint(1, 4))
+        await t.wait(t.random.randint(1, 4))  # so that the replies fall on other clocks
         for modifier in modifiers:
             table = random_table(kind, t.info, t.random)
             is_written |= is_ok(await t.send_request(subn_set(table, modifier)))

@@ -1,5 +1,6 @@
 """Stage `traffic`: the Performance Management Agent, and its counters."""
 
+import itertools
 from typing import Any
 
 from ibgold.check.sma import rules
@@ -11,22 +12,25 @@ from ibgold.mad.attributes import (
 from ibgold.mad.counters import EXTENDED_COUNTERS, ClassPortInfo, PortCounters, PortCountersExtended
 from ibgold.mad.datagram import BASE_VERSION, PERF_CLASS_VERSION, Method, PerfMAD, Status
 from ibgold.mad.packet import Packet
-from ibgold.mad.requests import perf_get, subn_get
+from ibgold.mad.requests import SM_LID, perf_get, subn_get
 from ibgold.suite import corrupt
 from ibgold.suite.context import LID, TestContext, is_ok
 from ibgold.suite.counters import clear, counters, exactly, expect_counts
 from ibgold.suite.data_path import (
     activate,
+    all_sent,
     inbound,
     mtu,
     outbound,
+    send_in,
     transfer_and_compare,
 )
 from ibgold.suite.options import Option
+from ibgold.suite.patterns import complementary
 from ibgold.suite.registry import test
 from ibgold.suite.stages.link_state import brief_retrain, lose_link_while_armed
 from ibgold.suite.stages.protect import query
-from ibgold.wire.headers import BTH, LRH, MULTICAST_LIDS, UNICAST_LIDS
+from ibgold.wire.headers import BTH, DETH, GRH, LRH, MULTICAST_LIDS, UD_SEND_ONLY
 
 _MAD_WORDS = 72
 _FIRST_TRAFFIC_BIT = 12  # in the CounterSelect of PortCounters
@@ -47,15 +51,11 @@ async def kinds_of_counters(t: TestContext) -> list[type[Any]]:
 async def the_pma_answers_whoever_asks(t: TestContext) -> None:
     await activate(t)
     t.expect_pma()
-    rng = t.random
-    for kind in (ClassPortInfo, PortCounters) * 4:
-        sl, tid = rng.randrange(16), rng.getrandbits(64)
-        request = perf_get(
-            kind, to_lid=LID, port=t.port_number, sl=sl, slid=rng.choice(UNICAST_LIDS)
-        )
-        reply = await t.request_ok(request, tid=tid)
+    senders = complementary(t.random, slid=16, sl=4, tid=64)
+    for kind, sender in itertools.product((ClassPortInfo, PortCounters), senders):
+        reply = await t.request_ok(perf_get(kind, to_lid=LID, port=t.port_number), **sender)
         harmless = "Linux accepts the reply with any value here."
-        t.expect_field(reply, LRH, "sl", [sl], rules.ECHO, only_warn=harmless)
+        t.expect_field(reply, LRH, "sl", [sender["sl"]], rules.ECHO, only_warn=harmless)
         wanted = {"port_select": t.port_number}
         if kind is ClassPortInfo:
             wanted = {"base_version": BASE_VERSION, "class_version": PERF_CLASS_VERSION}
@@ -175,6 +175,27 @@ def expect_traffic(
         allowed[f"multicast_{way}_pkts"] = exactly(multicast)
         allowed[f"unicast_{way}_pkts"] = range(packets - multicast, packets - multicast + 3)
     expect_counts(t, counts, **allowed)
+
+
+@test("traffic", Feature.LRH, Feature.USER_OUT, Option.PMA)
+async def multicasts_are_counted_apart(t: TestContext) -> None:
+    await activate(t)
+    t.skip_unless(PortCountersExtended in await kinds_of_counters(t), "it has no extended counters")
+    await clear(t, PortCountersExtended)
+    header = BTH(opcode=UD_SEND_ONLY, dest_qp=0xFF_FFFF)
+    dlids = MULTICAST_LIDS[0], MULTICAST_LIDS[-1], t.random.choice(MULTICAST_LIDS)
+    send_in(
+        t,
+        [
+            Packet.build(LRH(dlid=dlid, slid=SM_LID), header, grh=GRH(), deth=DETH())
+            for dlid in dlids
+        ],
+    )
+    await all_sent(t)
+    await t.wait(600)
+    t.skip_unless(t.delivered, "it takes no multicast packets")
+    counts = await counters(t, PortCountersExtended)
+    expect_counts(t, counts, multicast_rcv_pkts=exactly(len(dlids)), unicast_rcv_pkts=range(3))
 
 
 @test("traffic", Feature.LRH, Option.PMA)

@@ -168,7 +168,10 @@ async def an_sl_that_maps_to_no_vl_is_discarded(t: TestContext) -> None:
 async def data_crosses_again_after_a_restart(t: TestContext) -> None:
     t.port.ration()
     await activate(t)
-    await transfer_and_compare(t, ins=[inbound(t, 200, sl=vl) for vl in vls(t)])
+    t.port.grant(0, 4)
+    ins = [inbound(t, 200, sl=vl) for vl in vls(t)]
+    await transfer_and_compare(t, ins, [outbound(t, 200)] if t.has(Feature.USER_IN) else [])
+    t.received.clear()
     sizes = [t.random.randint(0, 256) for _ in range(6)] if t.has(Feature.USER_IN) else []
     stale = [outbound(t, size, sl=n % 2) for n, size in enumerate(sizes)]
     t.send_from_user(*(each[:-TRAILER_SIZE] for each in stale))  # they get no credit
@@ -186,7 +189,7 @@ async def data_crosses_again_after_a_restart(t: TestContext) -> None:
         is_known = any(packet[1:-TRAILER_SIZE] == each[1:-TRAILER_SIZE] for each in stale)
         t.expect(is_known, link_rules.DATA, "After the restart, a packet left that was never sent.")
     outs = [outbound(t, size, sl=n % 2) for n, size in enumerate(sizes)]
-    await transfer_and_compare(t, [inbound(t, 200, sl=vl) for vl in vls(t)], outs)
+    await transfer_and_compare(t, ins, outs)
 
 
 @test("traffic", Feature.LRH, Feature.USER_OUT)
@@ -245,6 +248,17 @@ async def the_credit_offered_can_all_be_used(t: TestContext) -> None:
             link_rules.CREDIT_COUNT,
             message,
         )
+
+
+@test("traffic", Feature.LRH, Feature.LINK_PACKETS, Feature.USER_IN)
+async def the_largest_credit_is_usable(t: TestContext) -> None:
+    """An adapter with a large buffer offers 2048 blocks at once."""
+    t.port.ration()
+    await activate(t)
+    t.port.grant(0, CREDIT_MODULUS // 2)
+    t.send_from_user(outbound(t)[:-TRAILER_SIZE])
+    message = "The device has 2048 blocks of credit, and does not send."
+    await t.require(lambda: data_out(t), link_rules.STALLED, message)
 
 
 @test("traffic", Feature.LRH, Feature.LINK_PACKETS, Feature.CRCS)

@@ -5,16 +5,18 @@ from ibgold.check.sma.attributes import SUPPRESSION
 from ibgold.check.sma.stimulus import fault_in
 from ibgold.dut.features import Feature
 from ibgold.endpoint.drops import Drop
+from ibgold.endpoint.keys import FULL_MEMBER
 from ibgold.endpoint.traps import TIMEOUT_UNIT
 from ibgold.mad.attributes import PKeyTable
 from ibgold.mad.notice import KeyViolation, MKeyViolation, Notice, NoticeType, Trap
 from ibgold.mad.packet import Packet
-from ibgold.mad.requests import SM_LID, subn_set, trap_repress
+from ibgold.mad.requests import subn_set, trap_repress
 from ibgold.suite.context import KEY, LID, NotRun, TestContext
 from ibgold.suite.options import Option
+from ibgold.suite.patterns import complementary
 from ibgold.suite.registry import test
 from ibgold.suite.stages.protect import query, set_with_wrong_m_key
-from ibgold.wire.headers import LRH, UNICAST_LIDS
+from ibgold.wire.headers import DEFAULT_P_KEY, LRH, UNICAST_LIDS
 
 _DROPS = {Trap.BAD_M_KEY: Drop.M_KEY, Trap.BAD_P_KEY: Drop.P_KEY}
 _ONLY_LOGGED = "OpenSM only writes this field to its log."
@@ -83,36 +85,26 @@ def expect_security_trap(t: TestContext, trap: Packet) -> None:
         t.expect_field(trap, layout, name, [value], rules.TRAP_FIELDS, only_warn=reason)
 
 
-async def bad_p_key_raises_a_trap(t: TestContext, gap: int, **fields: int) -> Packet:
+async def bad_p_key_raises_a_trap(t: TestContext, gap: int, dest_qp: int, **fields: int) -> Packet:
     """Many devices have no QP but QP1, and Linux's qib driver raises traps only for the others."""
-    sender = {"slid": t.random.choice(UNICAST_LIDS), "src_qp": t.random.getrandbits(24)}
-    offence = t.with_tid_and_key(query(t), sl=t.random.randrange(1, 16), **sender, **fields)
-    other_qp = offence.edit(dest_qp=t.random.randrange(2, 0xFF_FFFF))
-    trap = await raise_trap(t, Trap.BAD_P_KEY, gap, offence, other_qp)
-    for name, value in (("key_sl", offence[1] >> 4), ("qp1", sender["src_qp"])):
-        t.expect_field(trap, KeyViolation, name, [value], rules.TRAP_FIELDS, only_warn=_ONLY_LOGGED)
-    return trap
+    offence = t.with_tid_and_key(query(t), **fields)
+    other_qp = offence.edit(dest_qp=min(max(dest_qp, 2), 0xFF_FFFE))
+    return await raise_trap(t, Trap.BAD_P_KEY, gap, offence, other_qp)
 
 
-def rounds(t: TestContext) -> range:
-    """A device with no timers may never send a second trap."""
-    return range(3 if t.has(Feature.TIMERS) else 1)
+def rounds(t: TestContext, **widths: int) -> list[dict[str, int]]:
+    """The fields of each offence. A device with no timers may never send a second trap."""
+    return complementary(t.random, **widths)[: 2 if t.has(Feature.TIMERS) else 1]
 
 
 @test("protect", Option.TRAPS, Feature.TRAPS, Option.M_KEY)
 async def a_wrong_m_key_raises_trap_256(t: TestContext) -> None:
-    gap, rng = await activate_for_traps(t), t.random
-    for _ in rounds(t):
-        offence = subn_set(PKeyTable(), rng.getrandbits(32), to_lid=LID)
-        slid = rng.choice(UNICAST_LIDS) if t.has(Feature.LRH) else SM_LID
-        trap = await raise_trap(
-            t,
-            Trap.BAD_M_KEY,
-            gap,
-            t.with_tid_and_key(offence, slid=slid, m_key=rng.getrandbits(64)),
-        )
-        if t.has(Feature.LRH):  # Linux's qib driver gives the port's own LID
-            lids = slid, LID
+    gap, sender = await activate_for_traps(t), {"slid": 16} if t.has(Feature.LRH) else {}
+    for fields in rounds(t, attribute_modifier=32, m_key=64, **sender):
+        offence = t.with_tid_and_key(subn_set(PKeyTable(), to_lid=LID), **fields)
+        trap = await raise_trap(t, Trap.BAD_M_KEY, gap, offence)
+        if sender:  # Linux's qib driver gives the port's own LID
+            lids = fields["slid"], LID
             t.expect_field(
                 trap, MKeyViolation, "lid", lids, rules.TRAP_FIELDS, only_warn=_ONLY_LOGGED
             )
@@ -135,24 +127,30 @@ async def traps_keep_their_distance_and_stop_when_repressed(t: TestContext) -> N
 @test("protect", Option.TRAPS, Feature.TRAPS, Feature.KEY_VIOLATIONS)
 async def a_wrong_p_key_raises_trap_257(t: TestContext) -> None:
     gap = await activate_for_traps(t)
-    for _ in rounds(t):
-        p_key = t.random.getrandbits(1) << 15 | t.random.randrange(1, 0x7FFF)
-        await repress(t, await bad_p_key_raises_a_trap(t, gap, p_key=p_key))
+    for fields in rounds(t, p_key=16, slid=16, sl=4, src_qp=24, dest_qp=24):
+        if fields["p_key"] | FULL_MEMBER != DEFAULT_P_KEY:
+            trap = await bad_p_key_raises_a_trap(t, gap, **fields)
+            expect_sender(t, trap, fields)
+            await repress(t, trap)
+
+
+def expect_sender(t: TestContext, trap: Packet, fields: dict[str, int]) -> None:
+    for name, value in (("key_sl", fields["sl"]), ("qp1", fields["src_qp"])):
+        t.expect_field(trap, KeyViolation, name, [value], rules.TRAP_FIELDS, only_warn=_ONLY_LOGGED)
 
 
 @test("protect", Option.TRAPS, Feature.TRAPS, Feature.LRH, Feature.TIMERS, Option.PMA)
 async def a_trap_for_a_wrong_q_key_tells_the_truth(t: TestContext) -> None:
     """Trap 258 need not come. The scoreboard judges it if it does."""
     gap = await activate_for_traps(t)
-    for _ in rounds(t):
+    for fields in rounds(t, q_key=32, slid=16, sl=4, src_qp=24):
         t.received.clear()
-        await t.send_request(
-            query(t), q_key=t.random.getrandbits(32), slid=t.random.choice(UNICAST_LIDS)
-        )
+        await t.send_request(query(t), **fields)
         trap = await wait_for_trap(t, Trap.BAD_Q_KEY, gap)
         if not trap:
             raise NotRun("it sends no trap 258, which is optional")
         expect_security_trap(t, trap)
+        expect_sender(t, trap, fields)
         await repress(t, trap)
 
 
@@ -171,4 +169,4 @@ async def multicast_p_key_traps_can_be_suppressed(t: TestContext) -> None:
     await t.drops(query(t).edit(dlid=0xC000, p_key=0x7FFF, dest_qp=0xFF_FFFF))
     await t.within(gap // 2)
     # A unicast is not suppressed.
-    await bad_p_key_raises_a_trap(t, gap, p_key=0x7FFF)
+    await bad_p_key_raises_a_trap(t, gap, dest_qp=0x42, p_key=0x7FFF)
