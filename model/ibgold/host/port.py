@@ -7,7 +7,7 @@ from ibgold.mad.packet import Packet
 from ibgold.mad.requests import SM_LID
 from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.headers import MANAGEMENT_VL, port_lids
-from ibgold.wire.link_packet import LinkPacket, Op, blocks
+from ibgold.wire.link_packet import CREDIT_MODULUS, LinkPacket, Op, blocks
 
 HOST = Device(node_guid=0x0200_0000_0000_00FF, data_vls=8)
 
@@ -72,6 +72,12 @@ class HostPort(ManagerPort):
 
     def grant(self, vl: int, credit: int) -> None:
         self.link_port.credits.vls[vl].free += credit
+
+    def credit(self, vl: int) -> int:
+        """The blocks that the peer's last link packet lets this port send."""
+        credits = self.link_port.credits.vls[vl]
+        left = (credits.limit - credits.fctbs) % CREDIT_MODULUS
+        return left if left <= CREDIT_MODULUS // 2 else 0
 
     def announce(self) -> None:
         """Make a link packet due on every VL."""

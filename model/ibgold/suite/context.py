@@ -3,7 +3,7 @@
 import contextlib
 import random
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from ibgold.check.finding import Finding, downgrade_to_warning, finding
@@ -320,14 +320,20 @@ class TestContext(Partner):
         raise NotRun("the port went Down, and the bench has no way to retrain it")
 
     async def drop_link(self, nanoseconds: float) -> None:
-        """Hold link_up low for so long."""
+        async with self.link_down():
+            await self.within(nanoseconds)
+
+    @contextlib.asynccontextmanager
+    async def link_down(self) -> AsyncIterator[None]:
+        """Hold link_up low while the block runs."""
         self.port_paused = True
         await self.settle()
         self.backend.set_link(False)
-        await self.within(nanoseconds)
+        start = self.now()
+        yield
         self.backend.set_link(True)
         self.port_paused = False
-        self.tell(f"link_up was low for {duration(round(nanoseconds))}")
+        self.tell(f"link_up was low for {duration(self.now() - start)}")
 
     async def activate(self, **fields: Any) -> None:
         """Go Active with the default partition, in the fewest steps."""

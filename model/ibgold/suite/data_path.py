@@ -1,7 +1,7 @@
 """Data packets for the tests, and the steps that carry them through an Active port."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from ibgold.check.link import rules
@@ -18,6 +18,9 @@ from ibgold.suite.context import LID, TestContext
 from ibgold.suite.options import Option
 from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.headers import BTH, GRH, LRH, MANAGEMENT_VL
+from ibgold.wire.link_packet import BLOCK_SIZE
+
+_OVERHEAD = 28  # bytes of LRH, BTH and CRCs, rounded up to a word
 
 
 def inbound(t: TestContext, size: int = 8, grh: GRH | None = None, **fields: Any) -> Packet:
@@ -84,6 +87,16 @@ def data_out(t: TestContext) -> list[Packet]:
     return [each for each in t.received if each.vl != MANAGEMENT_VL]
 
 
+def user_data_out(t: TestContext) -> list[Packet]:
+    """Without the PMA's replies."""
+    return [each for each in data_out(t) if not each.mad]
+
+
+def payload_of(size: int) -> int:
+    """The most payload in a packet of so many blocks."""
+    return BLOCK_SIZE * size - _OVERHEAD
+
+
 def same_by_sl(t: TestContext, sent: Sequence[bytes], got: Sequence[bytes], where: str) -> None:
     """Order holds within an SL. The VL is the sending port's to set."""
 
@@ -107,22 +120,28 @@ def same_by_sl(t: TestContext, sent: Sequence[bytes], got: Sequence[bytes], wher
 
 
 async def transfer_and_compare(
-    t: TestContext, ins: Sequence[Packet] = (), outs: Sequence[Packet] = ()
+    t: TestContext,
+    ins: Sequence[Packet] = (),
+    outs: Sequence[Packet] = (),
+    *,
+    meanwhile: Callable[[], Awaitable[object]] | None = None,
 ) -> None:
     """Send both ways at once, and see that everything arrives as it was sent."""
     for seen in (t.delivered, t.received):
         seen.clear()
     send_in(t, ins)
     t.send_from_user(*(packet[:-TRAILER_SIZE] for packet in outs))
+    if meanwhile:
+        await meanwhile()
     await all_sent(t)
     watches_in = t.has(Feature.USER_OUT)
     expected_in = len(ins) if watches_in else 0
     is_complete = await t.until(
-        lambda: len(t.delivered) >= expected_in and len(data_out(t)) >= len(outs)
+        lambda: len(t.delivered) >= expected_in and len(user_data_out(t)) >= len(outs)
     )
     if watches_in:
         same_by_sl(t, [packet[:-TRAILER_SIZE] for packet in ins], t.delivered, "the user's port")
-    got = data_out(t)
+    got = user_data_out(t)
     t.expect(
         is_complete or all(source.idle for source in t.backend.sources),
         rules.STALLED,

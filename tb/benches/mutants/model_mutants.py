@@ -92,5 +92,5 @@ def _mutant(path, module, scope, old, new):
         " ".join(line[2:].partition("  # ")[0].strip() for line in lines if line[0] == sign)
         for sign in "+-"
     )
-    change = added or f"without {removed}"
+    change = added if added.strip(")") else f"without {removed}"
     return ModelMutant(f"{file} {scope}: {change}", file, source)

@@ -12,7 +12,6 @@ from variants import toml
 
 # The suite judges any endpoint, so it sees only the streams. Logic for the other pins is removed.
 UNWATCHED = ("stat_*", "link_retrain", "port_state", "lid", "led")
-_OPTIMIZE = "opt -nodffe -nosdff -keepdc"
 _SELECT = """
   reg [15:0] chosen [0:0];
   initial $readmemh("mutant.hex", chosen);
@@ -45,7 +44,7 @@ class RtlMutant(NamedTuple):
             *(f"read_rtlil {design}", "design -save gold"),
             re.sub(r"-ctrl mutant \d+ \d+", "", self.command),
             *("rename -top mutant", "design -copy-from gold -as gold A:top"),
-            *("rename -enumerate -pattern state_% t:$dff", "expose -evert t:$dff t:$mem_v2"),
+            *("rename -enumerate -pattern state_% t:$*dff*", "expose -evert t:$*dff* t:$mem_v2"),
             "miter -equiv -flatten -make_assert gold mutant miter",
             *("hierarchy -top miter", "opt -fast -keepdc"),
             "sat -verify -prove-asserts -timeout 20",
@@ -73,7 +72,8 @@ def draw(count, seed, directory):
         *(f"hierarchy -top {dut.top}", "proc", "flatten"),
         *(f"delete -output w:{name}" for name in UNWATCHED),
         *(f"delete -input w:{name}; connect -set {name} {it}" for name, it in dut.tie.items()),
-        *(_OPTIMIZE, "wreduce", "memory_collect", _OPTIMIZE),
+        # Constant registers and unused bits go, since a fault in them would be no fault.
+        *("opt", "wreduce", "opt", "wreduce", "memory_collect", "opt"),
         "chtype -map $shiftx $shift",  # a select out of range then gives 0, and not X
         f"write_rtlil {place}/design.il",
         f"mutate -list {count} -seed {seed} -ctrl mutant 16 1 -o {place}/mutants.ys",

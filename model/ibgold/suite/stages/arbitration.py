@@ -21,6 +21,7 @@ from ibgold.suite.data_path import (
     data_out,
     mtu,
     outbound,
+    payload_of,
     set_arbitration,
     vls,
 )
@@ -34,7 +35,6 @@ _NEEDS = (
     *(Option.ARBITRATION, Option.SL_MAPPING),
 )
 _ONE_SOURCE = "The rule has one source, and only the share of bandwidth is affected."
-_HEADERS = 26  # bytes from LRH to VCRC that are not payload
 _MOST_ENTRIES = 8
 
 
@@ -55,7 +55,7 @@ async def activate_two_vls(t: TestContext) -> None:
 async def order_of(t: TestContext, sls: Sequence[int], size: int) -> list[int]:
     """The VLs on which packets leave, of `size` blocks each, when all can go at once."""
     t.received.clear()
-    payload = BLOCK_SIZE * size - _HEADERS - 2
+    payload = payload_of(size)
     t.send_from_user(*(outbound(t, payload, sl=sl)[:-TRAILER_SIZE] for sl in sls))
     t.sink.throttle(1)
     t.send(t.with_tid_and_key(subn_get(NodeInfo)))

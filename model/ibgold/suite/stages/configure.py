@@ -28,6 +28,7 @@ from ibgold.mad.datagram import Status
 from ibgold.mad.requests import SM_LID, subn_get, subn_set
 from ibgold.suite.context import LID, TestContext, is_ok
 from ibgold.suite.options import Option
+from ibgold.suite.patterns import complementary
 from ibgold.suite.registry import test
 from ibgold.wire.headers import UNICAST_LIDS
 
@@ -127,6 +128,17 @@ async def port_info_reads_back(t: TestContext) -> None:
     for _ in range(6):
         await t.set_port(**valid_fields(t))
         await t.get(PortInfo)
+
+
+@test("configure")
+async def error_thresholds_read_back(t: TestContext) -> None:
+    await t.learn()
+    for fields in complementary(t.random, local_phy_errors=4, overrun_errors=4):
+        await t.set_port(**fields)
+        reply = await t.request_ok(subn_get(PortInfo))
+        harmless = "OpenSM writes this field, and works without it."
+        for name, value in fields.items():
+            t.expect_field(reply, PortInfo, name, [value], rules.READ_BACK, only_warn=harmless)
 
 
 @test("configure")

@@ -75,7 +75,8 @@ async def a_brief_retrain_keeps_the_port_active(t: TestContext) -> None:
 
 async def brief_retrain(t: TestContext) -> None:
     t.skip_unless(t.backend.time_scale.training <= 1000, "ActDefer is too short, as scaled")
-    await t.drop_link(_BRIEF_CLOCKS * t.backend.clock_ns)
+    async with t.link_down():
+        await t.wait(_BRIEF_CLOCKS)
     await t.wait(64)
 
 

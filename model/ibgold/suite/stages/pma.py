@@ -33,6 +33,7 @@ from ibgold.suite.stages.protect import query
 from ibgold.wire.headers import BTH, DETH, GRH, LRH, MULTICAST_LIDS, UD_SEND_ONLY
 
 _MAD_WORDS = 72
+_ALL_PORTS = 0xFF  # as PortSelect
 _FIRST_TRAFFIC_BIT = 12  # in the CounterSelect of PortCounters
 _ERRORS = (
     *("symbol_errors", "link_error_recoveries", "link_downed", "rcv_errors", "vl15_dropped"),
@@ -70,12 +71,17 @@ async def the_pma_answers_whoever_asks(t: TestContext) -> None:
 async def the_pma_refuses_what_it_does_not_serve(t: TestContext) -> None:
     await activate(t)
     await t.request_ok(query(t))
+    near = (t.port_number ^ 1 << bit for bit in range(8))
+    absent_ports = [each for each in near if t.node.num_ports < each < _ALL_PORTS]
     for name, value, status in (
         ("class_version", 2, Status.BAD_VERSION),
         ("method", 0x10, Status.UNSUPPORTED_METHOD),
-        ("attribute_id", 0x0F12, Status.UNSUPPORTED_ATTRIBUTE),
+        *(
+            ("attribute_id", PortCounters.ID | 1 << bit, Status.UNSUPPORTED_ATTRIBUTE)
+            for bit in range(8, 15)
+        ),
         ("attribute_modifier", 1 << t.random.randrange(32), Status.INVALID_FIELD),
-        ("port_select", t.node.num_ports + 1, Status.INVALID_FIELD),
+        *(("port_select", port, Status.INVALID_FIELD) for port in absent_ports),
     ):
         if reply := await t.send_request(query(t), **{name: value}):
             field = (PerfMAD.FIELDS | PortCounters.FIELDS)[name]
@@ -126,6 +132,25 @@ async def errors_are_counted_and_cleared(t: TestContext) -> None:
     )
 
 
+@test("traffic", Feature.LRH, Feature.CRCS, Option.PMA)
+async def many_errors_are_counted(t: TestContext) -> None:
+    """The two totals set each of a counter's low eight bits."""
+    await activate(t)
+    await clear(t, PortCounters)
+    short, has_ebp = inbound(t), t.has(Feature.BAD_END)
+    for total in (0x55, 0xAA):
+        for _ in range(0x55):
+            t.send(corrupt.flipped(-1)(short))
+            t.send(*[short] * has_ebp, bad=True)
+        t.port.announce()  # its FCTBS gives back the credit of these packets
+        await t.wait(600)
+        remote = exactly(total * has_ebp)
+        counts = await counters(t, PortCounters)
+        expect_counts(t, counts, rcv_errors=exactly(total), rcv_remote_physical_errors=remote)
+    await clear(t, PortCounters, 1 << 4)
+    expect_counts(t, await counters(t, PortCounters), rcv_remote_physical_errors=exactly(0))
+
+
 @test("traffic", Feature.LRH, Feature.ACT_DEFER, Feature.LINK_UP, Option.PMA)
 async def retrains_and_lost_links_are_counted(t: TestContext) -> None:
     await t.learn()
@@ -138,6 +163,8 @@ async def retrains_and_lost_links_are_counted(t: TestContext) -> None:
         await brief_retrain(t)
     counts = await counters(t, PortCounters)
     expect_counts(t, counts, link_error_recoveries=exactly(3), link_downed=exactly(0))
+    await clear(t, PortCounters, 1 << 1)
+    expect_counts(t, await counters(t, PortCounters), link_error_recoveries=exactly(0))
 
 
 @test("traffic", Feature.LRH, Option.PMA)

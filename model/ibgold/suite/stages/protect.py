@@ -9,6 +9,7 @@ from ibgold.mad.packet import Packet
 from ibgold.mad.requests import perf_get, subn_get, subn_set
 from ibgold.suite.context import KEY, LID, TestContext
 from ibgold.suite.options import Option
+from ibgold.suite.patterns import complementary
 from ibgold.suite.registry import test
 from ibgold.wire.headers import BTH
 
@@ -56,6 +57,14 @@ async def every_bit_of_the_m_key_counts(t: TestContext) -> None:
         await t.set_port(m_key=key, m_key_protect_bits=0)
         for bit in bits:
             await set_with_wrong_m_key(t, key ^ 1 << bit)
+        await t.get(PortInfo)
+
+
+@test("protect", Option.M_KEY)
+async def the_m_key_and_its_lease_read_back(t: TestContext) -> None:
+    await t.learn()
+    for fields in complementary(t.random, m_key=64, m_key_lease_period=16, m_key_protect_bits=2):
+        await t.set_port(**fields)
         await t.get(PortInfo)
 
 

@@ -121,7 +121,15 @@ async def _traffic_step(t: TestContext) -> None:
     count = rng.randint(1, 4)
     ins = [data_path.inbound(t, *shape(), sl=rng.randrange(16)) for _ in range(count)]
     outs = [data_path.outbound(t, *shape(), sl=rng.randrange(16)) for _ in range(count)]
-    await data_path.transfer_and_compare(t, ins, outs if t.has(Feature.USER_IN) else [])
+
+    async def ask_the_agents() -> None:
+        requests = [GET, query(t)] if t.has(Option.PMA) else [GET]
+        for _ in range(rng.randrange(4)):
+            await t.wait(rng.randint(1, 40))
+            t.send(t.with_tid_and_key(rng.choice(requests), tid=rng.getrandbits(64)))
+
+    outs = outs if t.has(Feature.USER_IN) else []
+    await data_path.transfer_and_compare(t, ins, outs, meanwhile=ask_the_agents)
 
 
 @test("discover")
@@ -144,4 +152,6 @@ async def random_keys(t: TestContext) -> None:
 @test("traffic", Feature.LRH)
 async def random_traffic(t: TestContext) -> None:
     await data_path.activate(t)
+    if t.has(Option.PMA):
+        t.expect_pma()
     await play(t, "traffic", _traffic_step)

@@ -1,6 +1,8 @@
 """Stage `traffic`: credits, data VLs, and replies under load."""
 
 import itertools
+from collections.abc import Iterator
+from functools import partial
 
 from ibgold.check.link import rules as link_rules
 from ibgold.check.sma import rules
@@ -26,6 +28,7 @@ from ibgold.suite.data_path import (
     inbound,
     mtu,
     outbound,
+    payload_of,
     same_by_sl,
     send_in,
     shapes,
@@ -45,6 +48,20 @@ async def credit_is_offered(t: TestContext) -> None:
 
     if not await t.within(LONGEST_UPDATE_GAP, has_come):
         t.stop(link_rules.UPDATE, "The port is Active, and has sent no credit for VL0.")
+
+
+def filling(t: TestContext, vl: int) -> Iterator[Packet]:
+    """Packets that use a VL's credit to its last block, and then a few that must wait."""
+    left = t.port.credit(vl)
+    while left > 0:
+        size = t.random.randint(1, min(left, blocks(mtu(t)), 24))
+        yield inbound(t, payload_of(size), sl=vl)
+        left -= size
+    yield from (inbound(t, sl=vl) for _ in range(4))
+
+
+def has_delivered(t: TestContext, count: int) -> bool:
+    return len(t.delivered) >= count
 
 
 async def is_not_delivered(t: TestContext, packet: bytes) -> None:
@@ -162,6 +179,8 @@ async def an_sl_that_maps_to_no_vl_is_discarded(t: TestContext) -> None:
     await transfer_and_compare(t, outs=[outbound(t)])
     if t.has(Option.PMA):
         expect_counts(t, await counters(t, PortCounters), xmit_discards=exactly(len(shut)))
+        await clear(t, PortCounters, 1 << 6)
+        expect_counts(t, await counters(t, PortCounters), xmit_discards=exactly(0))
 
 
 @test("traffic", Feature.LRH, Feature.LINK_PACKETS)
@@ -229,17 +248,20 @@ async def credits_wrap_in_both_directions(t: TestContext) -> None:
 async def the_credit_offered_can_all_be_used(t: TestContext) -> None:
     await activate(t)
     await credit_is_offered(t)
-    window = max(each.fccl for _, each in t.updates if each.vl == 0)
-    packets = [inbound(t, 228) for _ in range(min(window, CREDIT_MODULUS // 2) // 4 + 8)]
     user_sink = t.backend.sinks[-1]
-    user_sink.throttle(1)
-    send_in(t, packets)
-    await t.settle()
-    user_sink.throttle(0)
-    await all_sent(t)
-    message = "Packets that were sent with credit never reached the user's port."
-    await t.require(lambda: len(t.delivered) >= len(packets), link_rules.DATA, message)
-    same_by_sl(t, [packet[:-TRAILER_SIZE] for packet in packets], t.delivered, "the user's port")
+    for odd in (0, 1):  # the second round starts from other counts
+        await transfer_and_compare(t, [inbound(t, sl=vl) for vl in vls(t)[: 2 * odd]])
+        await t.wait(200)
+        packets = [each for vl in vls(t)[:2] for each in filling(t, vl)]
+        t.delivered.clear()
+        user_sink.throttle(1)
+        send_in(t, packets)
+        await t.settle()
+        user_sink.throttle(0)
+        await all_sent(t)
+        message = "Packets that were sent with credit never reached the user's port."
+        await t.require(partial(has_delivered, t, len(packets)), link_rules.DATA, message)
+        same_by_sl(t, [each[:-TRAILER_SIZE] for each in packets], t.delivered, "the user's port")
     limits = [each.fccl for _, each in t.updates if (each.op, each.vl) == (Op.NORMAL, 0)]
     for earlier, later in itertools.pairwise(limits):
         message = f"FCCL of VL0 fell from {earlier} to {later}, which takes back credit."
@@ -248,6 +270,62 @@ async def the_credit_offered_can_all_be_used(t: TestContext) -> None:
             link_rules.CREDIT_COUNT,
             message,
         )
+
+
+@test("traffic", Feature.LRH, Feature.LINK_PACKETS, Feature.USER_IN)
+async def nothing_is_lost_while_credit_is_withheld(t: TestContext) -> None:
+    """First many short packets fill the device's queue, and then long ones."""
+    t.port.ration()
+    await activate(t)
+
+    async def grant_late(vl: int, outs: list[Packet]) -> None:
+        await t.wait(300 + sum(map(len, outs)) // t.backend.bytes_per_clock)
+        t.port.grant(vl, sum(blocks(len(each)) for each in outs))
+
+    for vl, (count, most) in itertools.product(vls(t)[:2], ((20, 40), (12, min(mtu(t), 2048)))):
+        outs = [outbound(t, t.random.randint(most // 2, most), sl=vl) for _ in range(count)]
+        await transfer_and_compare(t, outs=outs, meanwhile=partial(grant_late, vl, outs))
+
+
+@test(
+    "traffic",
+    Feature.LRH,
+    Feature.LINK_PACKETS,
+    Feature.USER_IN,
+    Feature.ACT_DEFER,
+    Feature.LINK_UP,
+)
+async def data_waits_for_the_end_of_a_retrain(t: TestContext) -> None:
+    t.skip_unless(t.backend.time_scale.training <= 100, "ActDefer is too short, as scaled")
+    await activate(t)
+    await transfer_and_compare(t, outs=[outbound(t)])
+    t.received.clear()
+    async with t.link_down():
+        await t.wait(64)
+        t.send_from_user(outbound(t)[:-TRAILER_SIZE])
+        await t.wait(400)
+        message = "A packet left while link_up was low, and is lost."
+        harmless = "The sender's transport sends it again."
+        t.expect(not data_out(t), link_rules.DATA, message, only_warn=harmless)
+    await t.wait(400)
+    await transfer_and_compare(t, outs=[outbound(t)])
+
+
+@test("traffic", Feature.LRH, Feature.LINK_PACKETS, Feature.USER_IN)
+async def link_packets_of_other_vls_give_no_credit(t: TestContext) -> None:
+    """Until the manager has set OperationalVLs, a peer sends link packets for all its VLs."""
+    t.port.ration()
+    await t.learn()
+    others = range(len(vls(t)), MANAGEMENT_VL)
+    t.send(*(LinkPacket.build(op=Op.INIT, vl=vl, fccl=100) for vl in others))
+    await activate(t)
+    t.send_from_user(*(outbound(t, sl=vl)[:-TRAILER_SIZE] for vl in vls(t)[:2]))
+    t.send(*(LinkPacket.build(vl=vl, fccl=100) for vl in others))
+    await t.wait(600)
+    for vl in vls(t):
+        t.port.grant(vl, 1)
+    message = "The device has credit, and does not send."
+    await t.require(lambda: len(data_out(t)) >= len(vls(t)[:2]), link_rules.STALLED, message)
 
 
 @test("traffic", Feature.LRH, Feature.LINK_PACKETS, Feature.USER_IN)
