@@ -8,6 +8,7 @@ import click
 from rich.text import Text
 
 from ibgold.capture.files import NoPacketError, read_capture
+from ibgold.capture.rules import SKIPPED, UNREAD
 from ibgold.check.offline.checker import CaptureChecker
 from ibgold.check.record import Record
 from ibgold.cli import options
@@ -24,6 +25,10 @@ from ibgold.cli.common import (
 from ibgold.errors import InputError
 from ibgold.report.capture import findings, verdict
 
+_SKIPPED = {
+    SKIPPED.id: "some numbers in the text are in no packet, and were skipped",
+    UNREAD.id: "some text could hold a packet, and was not read",
+}
 _LONG = 8 << 20  # bytes, from which on a run shows its progress
 
 
@@ -71,6 +76,10 @@ def check(
         config.stated if config else None, config.device if config else None, *scales[:1]
     )
 
+    def skip(record: Record) -> None:
+        [found] = record.remarks
+        checker.skip(record, (found.rule,), _SKIPPED[found.rule])
+
     with ExitStack() as stack:
         taps: list[Callable[[Iterable[Record]], Iterator[Record]]] = []
         if output:
@@ -83,14 +92,19 @@ def check(
             with _progress(files) as on_read:
                 for file in files:
                     records = read_capture(
-                        file, port_map, as_srp=bool(content), pattern=pattern, on_read=on_read
+                        file,
+                        port_map,
+                        as_srp=bool(content),
+                        pattern=pattern,
+                        on_read=on_read,
+                        on_skip=skip,
                     )
                     for tap in taps:
                         records = tap(records)
                     checker.follow(records)
         except NoPacketError:
             # A link that never trained has no packet, and its symbols may still tell why.
-            if checker.findings and not as_json:
+            if not as_json and any(it.rule != UNREAD.id for _, it in checker.findings):
                 show(Text("\n\n").join(findings(checker)))
             raise
         if html:

@@ -39,6 +39,7 @@ def _psn(text: str) -> int:
 @click.command(short_help="Write the golden replies to requests.")
 @click.argument("file")
 @options.device
+@options.pattern
 @click.option("--psn", type=_psn, metavar="N", help="The first reply's PSN; default 0.")
 @click.option(
     "--format",
@@ -52,6 +53,7 @@ def _psn(text: str) -> int:
 def respond(
     file: str,
     device: Path | None,
+    pattern: str | None,
     psn: int | None,
     format: Format | None,
     output: Path,
@@ -63,7 +65,7 @@ def respond(
     if to_stdout and format is Format.PCAP and sys.stdout.isatty():
         raise InputError("a pcap is not for the terminal; add -o FILE.pcap")
     endpoint = Endpoint(device_from(device), psn=psn or 0)
-    replies = [_reply(endpoint, record) for record in read_records(file)]
+    replies = [_reply(endpoint, record) for record in read_records(file, pattern)]
     content = _encode(replies, format)
     if to_stdout:
         sys.stdout.buffer.write(content)

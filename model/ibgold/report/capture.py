@@ -18,6 +18,7 @@ from ibgold.report.words import count, moment, printable
 
 MOST_CAUSES = 40
 _NUMBER = re.compile(r"\b(0x)?[0-9A-F]+\b")
+_STYLES = {"PASS": "bold green", "FAIL": "bold red"}
 _STAGES = {
     Stage.ASKED: "NodeInfo is asked for, and no valid reply shows",
     Stage.DISCOVERED: "as far as NodeInfo; no PortInfo shows",
@@ -35,21 +36,32 @@ class Cause(NamedTuple):
 
 
 def verdict(checker: CaptureChecker, *, strict: bool = False) -> Text:
-    word = ("PASS", "bold green") if checker.passed(strict=strict) else ("FAIL", "bold red")
-    lines = [Text.assemble(word, f": {headline(checker)}")]
+    word = outcome(checker, strict=strict)
+    lines = [Text.assemble((word, _STYLES.get(word, "bold yellow")), f": {headline(checker)}")]
     lines += [Text(f"  {label + ':':<10}{text}") for label, text in outline(checker)]
     return Text("\n\n").join([Text("\n").join(lines), *findings(checker)])
 
 
+def outcome(checker: Checker, *, strict: bool = False) -> str:
+    """PASS covers neither text that was not read, nor a log that reports errors."""
+    rules = {rule for rule, _ in checker.tally}
+    if "capture.unread" in rules and checker.passed():
+        return "NO VERDICT"
+    if not checker.passed(strict=strict):
+        return "FAIL"
+    return "WARN" if any(rule.startswith("log.") for rule in rules) else "PASS"
+
+
 def findings(checker: Checker) -> Iterator[Text]:
-    for record, finding, others in causes(checker)[:MOST_CAUSES]:
+    found = causes(checker)
+    for record, finding, others in found[:MOST_CAUSES]:
         also = [item("also", places(others, record.file))] if others else []
         yield Text("\n").join([explain(record, finding), *also])
     for reason, where in not_checked(checker):
         yield Text.assemble(
             ("not checked", "bold"), f": {where}\n  {reason[0].upper()}{reason[1:]}."
         )
-    if rest := left_out(checker):
+    if rest := left_out(checker, found):
         yield Text(rest)
 
 
@@ -67,8 +79,9 @@ def outline(checker: CaptureChecker) -> Iterator[tuple[str, str]]:
         whose = "" if is_adjacent else " (a port that may be beyond this cable)"
         yield "bring-up", _STAGES[stage].format(lid) + whose
     intact = checker.packets - checker.misframed - checker.unframed
-    if intact == checker.packets:
-        yield "CRCs", "good in every packet"
+    if intact == checker.packets > 0:
+        is_all = not any(rule == "capture.unread" for rule, _ in checker.tally)
+        yield "CRCs", "good in every packet" if is_all else "good in the packets that were read"
     elif intact and len({each.number for each in checker.first}) == checker.packets:
         faulty = [record for record, each in checker.findings if each.rule in FRAMING_FAULTS]
         faulty += [it.record for it in checker.not_checked if ICRC.id in it.rules]
@@ -83,9 +96,12 @@ def causes(checker: Checker) -> list[Cause]:
     """A wrong CRC or a late reply has other numbers in each packet, yet is one fault."""
     groups: dict[tuple[str, str, str, str], Cause] = {}
     for record, finding in checker.findings:
-        detail = _NUMBER.sub("", finding.message) if record.number else finding.message
-        if finding.rule.startswith(("crc.", "frame.", "capture.")) and record.number:
+        if not record.number:
+            detail = finding.message
+        elif finding.rule.startswith(("crc.", "frame.", "capture.")):
             detail = ""
+        else:
+            detail = _NUMBER.sub("", finding.message)
         key = finding.severity, finding.rule, finding.cause, detail
         if key in groups:
             groups[key].others.append(record)
@@ -101,18 +117,18 @@ def not_checked(checker: Checker) -> Iterator[tuple[str, str]]:
         reasons.setdefault(reason, []).append(record)
     for reason, records in reasons.items():
         total = checker.reasons[reason]
+        is_every = total == checker.packets > 1 and records[0].number
         yield (
             reason,
-            "every packet" if total == checker.packets > 1 else places(records, total=total),
+            "every packet" if is_every else places(records, total=total),
         )
 
 
-def left_out(checker: Checker) -> str:
-    unshown = len(causes(checker)) - MOST_CAUSES
-    parts = [f"--json has {count(unshown, 'more cause')}."] * (unshown > 0)
-    parts += [f"{count(checker.omitted, 'more finding')} counted, and not kept."] * bool(
-        checker.omitted
-    )
+def left_out(checker: Checker, found: Sequence[Cause]) -> str:
+    unshown = len(found) - MOST_CAUSES
+    parts = [f"--json has {count(unshown, 'more cause')}."] if unshown > 0 else []
+    if checker.omitted:
+        parts.append(f"{count(checker.omitted, 'more finding')} counted, and not kept.")
     return " ".join(parts)
 
 

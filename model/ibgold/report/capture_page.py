@@ -66,15 +66,16 @@ class CapturePage:
             after = near[len(before) :][:_AFTER]
             return rungs([*before[-MOST_RUNGS // 2 :], blamed, *after], blamed)
 
+        causes = capture.causes(checker)
         return render(
             "capture.html",
-            passed=checker.passed(strict=strict),
+            outcome=capture.outcome(checker, strict=strict),
             subject=records[0].file if records else "",
             headline=capture.headline(checker),
             outline=list(capture.outline(checker)),
-            causes=capture.causes(checker)[: capture.MOST_CAUSES],
+            causes=causes[: capture.MOST_CAUSES],
             not_checked=list(capture.not_checked(checker)),
-            left_out=capture.left_out(checker),
+            left_out=capture.left_out(checker, causes),
             start=rungs([each for each in records if not each.link_packet][: 2 * MOST_RUNGS]),
             ladder=ladder,
             place=place,

@@ -1,5 +1,6 @@
 """What the HTML pages share: a ladder of packets, and a packet's bytes."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,10 +12,12 @@ from ibgold.mad.attributes import PortInfo
 from ibgold.mad.datagram import Method, show_status
 from ibgold.mad.packet import Packet
 from ibgold.report.fields import field_table
-from ibgold.report.words import summary
+from ibgold.report.words import printable, summary
 from ibgold.wire.link_packet import LinkPacket
 
 MOST_RUNGS = 24
+# Users' text may hold these. The last few would turn the direction of the text around them.
+_CONTROLS = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 _ROW_SIZE = 16
 _MOST_BYTES = 512
 
@@ -36,6 +39,7 @@ def render(template: str, **values: object) -> bytes:
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     page = environment.get_template(template).render(hex_rows=_hex_rows, **values)
+    page = _CONTROLS.sub(lambda control: printable(control[0]), page)
     return page.encode(errors="backslashreplace")
 
 

@@ -50,7 +50,7 @@ def _role_of(name: str, width: int | None) -> str | None:
     if is_of_symbols(name, "k"):
         return "k"
     named = set(words(name))
-    role = next((role for role, known in _ROLES.items() if known & named), None)
+    role = next((role for role, hints in _ROLES.items() if hints & named), None)
     if width is None:
         return role
     fits = width == 1 if role in FLAGS else role != "data" or width % 8 == 0

@@ -192,7 +192,6 @@ UNREADABLE = [
     (mistyped("0E50", "OE50"), "line 20: 'O' in 'OE50' is not a hex digit"),
     (wrapped(REPLY, 4).replace("0002dcd4", "zzzzzzzz"), "line 11: 'z' in 'zzzzzzzz'"),
     (DIGITS[:-1], "line 1: .* has an odd number of hex digits"),
-    (f"packet 12 {REPLY.edit(lver=1).hex(' ')}", "line 1: it is unclear where the words end"),
     (f"{GET[:64].hex()}\n...\n{GET[-6:].hex()}", "line 3: bytes follow a gap"),
     ("f0" * 16385, "longer than the limit of 16384 bytes"),
     ("", "no packet found"),
@@ -206,8 +205,7 @@ def test_text_that_could_be_misread_is_refused_with_its_cause(read, content, cau
         read(content)
 
 
-def test_a_file_beyond_the_limit_is_refused(ibgold, saved):
-    path = saved("")
-    with path.open("wb") as file:
-        file.truncate(1 << 30)
-    assert "larger than the limit of 64 MiB" in ibgold("check", path).err
+def test_the_crcs_tell_words_from_bytes_on_one_line(read):
+    odd = REPLY.edit(lver=1)
+    assert [each.data for each in read(f"packet 12 {odd.hex(' ')}")] == [odd]
+    assert [each.data for each in read(f"{GET.hex()} and then {GET.hex()}")] == [GET, GET]

@@ -20,6 +20,8 @@ READERS = {
     "literals": ["C array", "C array of words", "C string", "Base64"],
     "memories": ["$writememh, 32 bits", "vectors"],
     "hex": ["mail", "xxd -p", "smpdump", "bare MADs", "OpenSM's log", "SRP"],
+    "logs": [f"layout {seed}" for seed in range(12)],
+    "posts": ["eml-qp-html.good.txt", "eml-b64.good.txt", "timeouts.log", "sa-mad-dump.log"],
     "tables": ["ILA", "ILA, SIGNED", "SignalTap, bits only", "ILA of symbols"],
     "waves": ["VCD", "FST"],
 }
@@ -29,6 +31,7 @@ _LONGEST = 20  # seconds for one input, beyond which it counts as a hang
 def samples_for(reader):
     from ibgold import Endpoint, Host
     from support import formats
+    from support.layouts import case
     from support.specimens import DATA, FPGA_REPLY, ROCE_CNP, data_packet
 
     others = {
@@ -41,6 +44,9 @@ def samples_for(reader):
         "SRP": lambda _: (DATA / "srp-cmd.txt").read_bytes(),
         "ILA of symbols": formats.ila_of_symbols,
     }
+    others |= {f"layout {seed}": lambda _, seed=seed: case(seed).text for seed in range(12)}
+    for path in (*(DATA / "text").iterdir(), *(DATA / "logs").iterdir()):
+        others[path.name] = lambda _, path=path: path.read_bytes()
     packets = [data_packet(), formats.UPDATE, data_packet(b"second") + b"\x90\xaa"]
     packets += [FPGA_REPLY] * (reader not in ("tables", "waves"))
     samples = [(formats.FORMATS | others)[name](packets) for name in READERS[reader]]
@@ -57,7 +63,7 @@ def survives(content, folder):
     command, out, err = runs[len(content) % len(runs)], io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         status = main([*command, str(path)])
-    if status == 2:
+    if status == 2:  # a report may come before the line
         return len(err.getvalue().splitlines()) == 1
     report = json.loads(out.getvalue()) if "--json" in command else out.getvalue()
     return status in (0, 1) and bool(report) and not err.getvalue()
@@ -68,10 +74,13 @@ def _fuzz(arguments):
 
     with atheris.instrument_imports(include=["ibgold"]):
         import ibgold.capture.pcap.pcapng
+        import ibgold.capture.raw.split
         import ibgold.capture.samples.ila
         import ibgold.capture.samples.reader
         import ibgold.capture.samples.signaltap
-        import ibgold.capture.whole_files
+        import ibgold.capture.samples.waveform
+        import ibgold.capture.text.mail
+        import ibgold.capture.text.reader
         import ibgold.cli.check
         import ibgold.cli.decode  # noqa: F401
 

@@ -19,6 +19,7 @@ MAGICS = {
 LINKTYPE_ERF = 197
 HEADER_SIZE = 24
 MAX_RECORD_SIZE = 1 << 18  # libpcap's own limit
+MOST_EMPTY = 4096  # records; a file that ends in zeros seems to have very many
 FILE_HEADER, RECORD_HEADER = "IHHIIII", "IIII"
 
 
@@ -35,11 +36,14 @@ def read_pcap(stream: BinaryIO, file: str) -> Iterator[Record]:
 
     layout, read, number, record = struct.Struct(order + RECORD_HEADER), stream.read, 0, None
     unpack, head_size, has_packets = layout.unpack, layout.size, False
+    empty = 0
     while head := read(head_size):
         number += 1
         seconds, ticks, held, size = unpack(head) if len(head) == head_size else (0, 0, 1, 0)
         if held > MAX_RECORD_SIZE:
             raise too_large(number, held)
+        if not held and (empty := empty + 1) > MOST_EMPTY:
+            raise too_many_empty(number)
         data = read(held)
         if len(data) < held:
             record = truncated(stream, file, number)
@@ -58,6 +62,12 @@ def too_large(number: int, size: int) -> ValueError:
     return ValueError(
         f"the file is damaged: record {number} claims to hold {size} bytes, "
         f"and the limit is {MAX_RECORD_SIZE}"
+    )
+
+
+def too_many_empty(number: int) -> ValueError:
+    return ValueError(
+        f"the file is damaged: by record {number}, more than the limit of {MOST_EMPTY} are empty"
     )
 
 

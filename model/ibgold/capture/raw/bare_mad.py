@@ -1,8 +1,12 @@
 """Bytes that are no InfiniBand packet, but that users paste as one: above all, a bare MAD."""
 
 import re
+from collections.abc import Iterable, Iterator
 
+from ibgold.capture import rules
 from ibgold.capture.raw.detect import has_valid_crc, starts_packet
+from ibgold.capture.rules import remark
+from ibgold.check.finding import finding
 from ibgold.check.record import DEVICE, HOST, Form, Record, Tap
 from ibgold.endpoint.port import DEFAULT_GID_PREFIX
 from ibgold.mad.attributes import NodeDescription, NodeInfo, NodeType, PortInfo
@@ -21,36 +25,57 @@ from ibgold.wire import roce
 UMAD_HEADER_SIZE = 64  # what libibumad puts before a MAD
 SMP_DATA_SIZE = 64
 _AGENT_LID = 2
-_CLASSES = {*range(0x01, 0x50), MgmtClass.SUBN_DIRECTED_ROUTE}
+# BaseVersion, MgmtClass, ClassVersion and Method.
+MAD_START = re.compile(rb"\x01[\x01-\x4f\x81][\x01\x02][\x01-\x1f\x81-\x9f]")
+_SRP_COMMAND = re.compile(rb"\x02[\0-\x07]\0\0\0.{11}\0{4}.{28}", re.DOTALL)
 _CQE_SIZE, _CQE_ERRORS = 64, (0xD, 0xE)
 _CAPTURE_MAGICS = re.compile(rb"\xd4\xc3\xb2\xa1|\x4d\x3c\xb2\xa1|\xa1\xb2(\xc3\xd4|<M)|\n\r\r\n")
 
 
 def starts_mad(data: bytes) -> bool:
     """As an LRH, BaseVersion 1 would be a link version that does not exist."""
-    if len(data) < 4 or data[0] != 1 or data[1] not in _CLASSES:
-        return False
-    return data[2] in (1, 2) and 0 < data[3] & ~RESPONSE_BIT < 0x20
+    return MAD_START.match(data) is not None
 
 
-def foreign_records(data: bytes, file: str) -> list[tuple[int, Record]]:
-    """Each MAD or RoCEv2 frame with its offset, if `data` is those. Raises ValueError."""
+def refusal(data: bytes) -> str:
+    """What these bytes are, if they are something that users mistake for a packet."""
     if _CAPTURE_MAGICS.match(data):
-        raise ValueError("this is a dump of a pcap file; give the file itself")
+        return "this is a dump of a pcap file; give the file itself"
     if len(data) == _CQE_SIZE and not any(data[:16]) and data[-1] >> 4 in _CQE_ERRORS:
-        raise ValueError(
+        return (
             "these 64 bytes look like an mlx5 completion entry, which is no packet and never "
             "crossed a cable; capture the port with ibdump"
         )
+    if _SRP_COMMAND.match(data):
+        return "this looks like an SRP_CMD with no packet around it; pass --as srp"
+    if starts_mad(data):
+        return f"this starts as a bare MAD does, but has {len(data)} bytes, not {MAD_SIZE}"
+    return ""
+
+
+def numbered(records: Iterable[Record]) -> Iterator[Record]:
+    """Number the packets. Say once if packets were made up around MADs."""
+    number, has_mads = 0, False
+    for record in records:
+        if record.tap.form is Form.MAD and not has_mads:
+            has_mads, message = True, "The LRH, the BTH and the CRCs around each MAD are made up."
+            yield remark(record.file, finding(rules.BARE_MAD, message), line=record.line)
+        if record.number:
+            record.number = number = number + 1
+        yield record
+
+
+def foreign_records(data: bytes, file: str) -> list[Record]:
+    """The MADs or the RoCEv2 frame, if `data` is those."""
     if roce.locate(data) and not has_valid_crc(data):
-        return [(0, Record(data, file, tap=Tap(form=Form.ROCE)))]
+        return [Record(data, file, tap=Tap(form=Form.ROCE))]
     if len(data) == UMAD_HEADER_SIZE + MAD_SIZE and not starts_packet(data):
         mad = data[UMAD_HEADER_SIZE:]
-        return [(0, mad_record(mad, file))] if starts_mad(mad) else []
+        return [mad_record(mad, file)] if starts_mad(mad) else []
     places = range(0, len(data), MAD_SIZE)
     if len(data) % MAD_SIZE or not all(starts_mad(data[at : at + 4]) for at in places):
         return []
-    return [(at, mad_record(data[at : at + MAD_SIZE], file)) for at in places]
+    return [mad_record(data[at : at + MAD_SIZE], file) for at in places]
 
 
 def mad_record(mad: bytes, file: str) -> Record:
@@ -74,12 +99,16 @@ def mad_record(mad: bytes, file: str) -> Record:
     return Record(packet, file, tap=Tap(side, Form.MAD))
 
 
-def smpdump_record(data: bytes, file: str, attribute: int | None, status: int) -> Record:
+def smpdump_record(
+    data: bytes, file: str, attribute: int | None, modifier: int, status: int
+) -> Record:
     """smpdump prints only a reply's data. Raises ValueError if that does not show what it is."""
     if attribute is None:
         attribute = _attribute_of(data)
-    reply = SMP(method=Method.GET_RESP, status=status & 0x7FFF, attribute_id=attribute, data=data)
-    return mad_record(reply.pack(), file)
+    reply = SMP(
+        method=Method.GET_RESP, status=status & 0x7FFF, attribute_id=attribute & 0xFFFF, data=data
+    )
+    return mad_record(reply.replace(attribute_modifier=modifier).pack(), file)
 
 
 def _attribute_of(data: bytes) -> int:

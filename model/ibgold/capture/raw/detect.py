@@ -1,5 +1,6 @@
 """What shows that some bytes are a packet, where a file marks neither their bounds nor order."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -7,27 +8,54 @@ from ibgold.capture import rules
 from ibgold.check.finding import Finding, finding
 from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, icrc, vcrc
 from ibgold.wire.data_packet import MAX_PKT_LEN, MIN_PKT_LEN, TRAILER_SIZE, stated_size
-from ibgold.wire.headers import LNH, LRH
+from ibgold.wire.headers import GRH, LNH, LRH
 from ibgold.wire.link_packet import LinkPacket
 
 SLACK = TRAILER_SIZE + 4  # the most that a known mistake adds to a packet or takes from it
+NEAREST_FIRST = sorted(range(-SLACK, SLACK + 1), key=abs)
 Bytes = bytes | bytearray | memoryview
+
+
+def _one_of(values: Iterable[int]) -> bytes:
+    return b"[%s]" % re.escape(bytes(values))
+
+
+# LVer 0, a transport header, a DLID, no reserved bit, and a PktLen that is possible or nearly so.
+LRH_START = re.compile(
+    b"(?=%s%s(?!\0\0)..(?:\0%s|%s.|%s%s)..)"
+    % (
+        _one_of(range(0, 256, 16)),
+        _one_of(sl << 4 | lnh for sl in range(16) for lnh in (LNH.LOCAL, LNH.GLOBAL)),
+        _one_of(range(MIN_PKT_LEN[LNH.LOCAL] - 1, 256)),
+        _one_of(range(1, MAX_PKT_LEN >> 8)),
+        _one_of([MAX_PKT_LEN >> 8]),
+        _one_of(range((MAX_PKT_LEN & 0xFF) + 1)),
+    ),
+    re.DOTALL,
+)
 
 
 class Score(NamedTuple):
     """Of two readings of the same bytes, the higher is the true one."""
 
     proven: int = 0  # packets with a right CRC
-    plausible: int = 0  # those with a sane LRH, and about its size
+    plausible: int = 0  # those with a plausible LRH, and about its size
 
 
 def starts_packet(start: Bytes) -> bool:
-    """Whether it starts with a sane LRH."""
-    if len(start) < LRH.SIZE or not start[1] & LNH.LOCAL:
+    """Whether it starts with a plausible LRH."""
+    return LRH_START.match(start) is not None
+
+
+def starts_headers(start: bytes) -> bool:
+    """Whether a plausible BTH follows a plausible LRH: TVer 0, and no reserved bit set."""
+    if not starts_packet(start):
         return False
-    lrh = LRH.unpack(head := bytes(start[: LRH.SIZE]))
-    sane = lrh.lver == 0 and lrh.dlid != 0
-    return sane and MIN_PKT_LEN[LNH.LOCAL] - 1 <= lrh.pkt_len <= MAX_PKT_LEN and lrh.pack() == head
+    has_grh = start[1] & 3 == LNH.GLOBAL
+    bth = start[LRH.SIZE + (GRH.SIZE if has_grh else 0) :]
+    if has_grh and start[LRH.SIZE : LRH.SIZE + 1] and start[LRH.SIZE] >> 4 != 6:
+        return False
+    return len(bth) > 8 and not (bth[1] & 0x0F or bth[4] & 0x3F or bth[8] & 0x7F) and any(bth[2:4])
 
 
 def ends_in_crc(data: bytes) -> bool:
@@ -54,10 +82,6 @@ def has_valid_crc(start: Bytes) -> bool:
     if data[at : at + ICRC_SIZE] == icrc(data[:at]) or (len(data) == size and ends_in_crc(data)):
         return True
     return starts_link_packet(start)
-
-
-def is_second_vcrc(packet: bytes, spare: bytes) -> bool:
-    return spare[:VCRC_SIZE] in (packet[-VCRC_SIZE:], vcrc(packet)) and any(packet[-VCRC_SIZE:])
 
 
 def is_plausible(data: Bytes) -> bool:

@@ -1,18 +1,18 @@
-"""Packets that lie end to end in a run of bytes: a raw file, a dump of one, or a memory."""
+"""Packets that lie end to end in a run of bytes: a raw file, or a stream with no last flag."""
 
-import bisect
 import re
-from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from ibgold.capture.raw.bare_mad import foreign_records
+from ibgold.capture.raw.bare_mad import UMAD_HEADER_SIZE, foreign_records, numbered, starts_mad
 from ibgold.capture.raw.detect import (
+    LRH_START,
+    NEAREST_FIRST,
     SLACK,
     Score,
     has_valid_crc,
-    is_second_vcrc,
     score,
     starts_link_packet,
     starts_packet,
@@ -21,41 +21,15 @@ from ibgold.capture.raw.detect import (
 )
 from ibgold.capture.rules import remark
 from ibgold.check.record import Record
+from ibgold.wire import roce
 from ibgold.wire.crc import VCRC_SIZE, vcrc
 from ibgold.wire.data_packet import MAX_PACKET_SIZE, stated_size
 from ibgold.wire.link_packet import LinkPacket
 
 _SAMPLE_SIZE, _SAMPLE_PACKETS = 2 * MAX_PACKET_SIZE, 8  # of a run, to find its byte order
-_COMMON_WORDS = (2, 4, 8)
+_WORD_SIZES = (1, 2, 4, 8)
+MAX_SIZE = 64 << 20
 _NOT_ZERO = re.compile(rb"[^\0]|\Z")
-_SANE_LRH = re.compile(rb"(?=.[^\0\1]..[\0-\4])", re.DOTALL)  # only to skip most places quickly
-_NEAREST_FIRST = sorted(range(-SLACK, SLACK + 1), key=abs)
-
-
-class Lines:
-    """The line on which each byte of a run was written. A memory has millions, so it is compact."""
-
-    def __init__(self, starts: Iterable[tuple[int, int]] = ()) -> None:
-        self._starts, self._numbers = array("L"), array("L")
-        for at, number in starts:
-            self.add(at, number)
-
-    def add(self, at: int, number: int) -> None:
-        if not self._numbers or number != self._numbers[-1]:
-            self._starts.append(at)
-            self._numbers.append(number)
-
-    def of(self, at: int) -> int | None:
-        index = bisect.bisect(self._starts, at)
-        return self._numbers[index - 1] if index else None
-
-
-class Run(NamedTuple):
-    data: bytes  # as it is written, so each word has its most significant byte first
-    lines: Lines = Lines()
-    word: int = 1
-    size: int | None = None  # if the last word is only partly data
-    is_in_words: bool = False  # each packet may have been filled up to a whole word
 
 
 class Piece(NamedTuple):
@@ -64,43 +38,34 @@ class Piece(NamedTuple):
     spare: bytes = b""  # the rest of its last word, of which nothing tells whether it counts
 
 
-def read_runs(runs: Sequence[Run], file: str) -> Iterator[Record]:
-    """One with no right CRC is taken to be in the order of the rest. Raises ValueError."""
-    common, told = best_order(runs), {1}
-    for run in runs:
-        word, best = common
-        if len(runs) > 1 and not has_valid_crc(swapped(run.data[:MAX_PACKET_SIZE], word)):
-            word, best = own if (own := best_order([run]))[1].proven else common
-        if word not in told:
-            told.add(word)
-            yield remark(file, swap_note(word, best), line=run.lines.of(0))
-        data = swapped(run.data, word)[: run.size]
-        if foreign := foreign_records(data, file):
-            for at, record in foreign:
-                record.line = run.lines.of(at)
-                yield record
-            continue
-        for at, packet, spare in split(data, run.word if run.is_in_words else 1):
-            if is_second_vcrc(packet, spare) and not any(spare[VCRC_SIZE:]):
-                packet, spare = packet + spare[:VCRC_SIZE], b""
-            record = Record(packet, file, line=run.lines.of(at), is_inexact=any(spare))
-            record.link_packet = len(packet) == LinkPacket.SIZE
-            yield record
+def is_raw(start: bytes) -> bool:
+    """Whether a binary file starts with a packet, a MAD or a RoCEv2 frame."""
+    is_mad = starts_mad(start) or starts_mad(start[UMAD_HEADER_SIZE : UMAD_HEADER_SIZE + 4])
+    return is_mad or bool(roce.locate(start)) or any(_best_order(start)[1])
 
 
-def best_order(runs: Sequence[Run]) -> tuple[int, Score]:
+def read_raw(stream: BinaryIO, file: str) -> Iterator[Record]:
+    """Raises ValueError."""
+    data = stream.read(MAX_SIZE + 1)
+    if len(data) > MAX_SIZE:
+        raise ValueError(f"larger than the limit of {MAX_SIZE >> 20} MiB for raw bytes")
+    word, best = _best_order(data)
+    if word > 1:
+        data = swapped(data, word)
+        yield remark(file, swap_note(word, best))
+    packets = (it.data for it in split(data))
+    records = (Record(it, file, link_packet=len(it) == LinkPacket.SIZE) for it in packets)
+    yield from numbered(foreign_records(data, file) or records)
+
+
+def _best_order(data: bytes) -> tuple[int, Score]:
     """The size of the words whose bytes must be swapped, or 1 for none, and what shows it."""
 
     def packets(word: int) -> Iterator[bytes]:
-        for run in runs[:_SAMPLE_PACKETS]:
-            data = swapped(run.data[:_SAMPLE_SIZE], word)[: run.size]
-            try:
-                yield from (piece.data for piece in split(data, run.word * run.is_in_words or 1))
-            except ValueError:
-                continue
+        with suppress(ValueError):
+            yield from (piece.data for piece in split(swapped(data[:_SAMPLE_SIZE], word)))
 
-    words = dict.fromkeys([1, runs[0].word, *_COMMON_WORDS] if runs else [1])
-    scores = {word: score(islice(packets(word), _SAMPLE_PACKETS)) for word in words}
+    scores = {word: score(islice(packets(word), _SAMPLE_PACKETS)) for word in _WORD_SIZES}
     return max(scores.items(), key=lambda each: each[1])
 
 
@@ -149,7 +114,7 @@ def _next_start(view: memoryview, at: int, size: int, word: int, is_link: bool) 
     if end == total or (end < total and has_valid_crc(view[end:])):
         return end
     if is_link or starts_packet(view[at:]):
-        near = [end + each * word for each in _NEAREST_FIRST if abs(each) * word < SLACK + word]
+        near = [end + each * word for each in NEAREST_FIRST if abs(each) * word < SLACK + word]
         # Behind the zeros of a buffer. A packet may start with a few of its own.
         zeros = _NOT_ZERO.search(view, min(at + size, total))
         if zeros and zeros.start() > end:
@@ -161,7 +126,7 @@ def _next_start(view: memoryview, at: int, size: int, word: int, is_link: bool) 
                     return start
         if is_link:
             return min(end, total)
-    for match in _SANE_LRH.finditer(view, at + 1, min(total, at + MAX_PACKET_SIZE + SLACK)):
-        if starts_packet(view[match.start() :]) and has_valid_crc(view[match.start() :]):
+    for match in LRH_START.finditer(view, at + 1, min(total, at + MAX_PACKET_SIZE + SLACK)):
+        if has_valid_crc(view[match.start() :]):
             return match.start()
     return total

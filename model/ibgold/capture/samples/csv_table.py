@@ -1,10 +1,13 @@
 """A logic analyser's table: a row for each clock, and a column for each bus, slice or bit."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-from itertools import pairwise
-from typing import NamedTuple
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate, chain, islice, pairwise
+from operator import getitem, itemgetter
+from typing import IO, NamedTuple, TextIO
 
 from ibgold.capture import rules
 from ibgold.capture.rules import remark
@@ -12,13 +15,12 @@ from ibgold.capture.samples.sample import Sample
 from ibgold.check.finding import finding
 from ibgold.check.record import Record, Tap
 
+MAX_SIZE, MAX_LINE_SIZE = 4 << 30, 1 << 20
+_CHUNK_SIZE = 1 << 16
 MAX_WIDTH = 4096  # bits; a wider column is ignored
 _RANGE = re.compile(r"\[(\d{1,6})(?:(?::|\.\.)(\d{1,6}))?\]$")
 _DIGIT_BITS = {"binary": 1, "octal": 3, "hex": 4}
 _EXPONENT = re.compile(r"\d[.,]\d+e[+-]\d+", re.IGNORECASE)
-
-
-Cells = Callable[[str], list[str]]
 
 
 class Column(NamedTuple):
@@ -40,82 +42,146 @@ class Column(NamedTuple):
         return abs(self.high - self.low) + 1
 
 
-class Row(NamedTuple):
-    line: int
-    sample: int
-    text: str
-    after_gap: bool
+CsvRow = tuple[int, int, list[str], bool]  # its line, its sample, its cells, and if a gap is before
 
 
-def lines_from(text: str, title: str) -> tuple[list[tuple[int, str]], Cells]:
-    """A table's numbered lines, from the one with `title` on, and what splits them into cells."""
-    lines = list(enumerate(text.splitlines(), start=1))
-    at = next((n for n, (_, line) in enumerate(lines) if title in line.lower()), None)
-    if at is None:
-        raise ValueError(f"the table has no line with {title!r}")
-    comma = max(",;\t", key=lines[at][1].count)
-    # Vivado does not escape a quote inside quotes, so the csv module would lose its place.
-    quoted = re.compile(rf'(?:^|{comma})( ?".{{0,200}}?"(?={comma}|$)|[^{comma}]*)')
+class Spool:
+    """A copy of a text on disk. Each signal reads it anew, so that none is kept in memory."""
 
-    def cells(line: str) -> list[str]:
-        found = quoted.findall(line) if '"' in line else line.split(comma)
-        found = [each.strip(' "') for each in found]
-        while len(found) > 1 and not found[-1]:
-            found.pop()
-        return found
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
 
-    rows = [each for each in lines[at + 1 :] if each[1].strip(f' "{comma}')]
-    while rows and comma not in rows[-1][1] and not rows[-1][1].isdigit():
-        rows.pop()  # words behind a table that was pasted
-    return [lines[at], *rows], cells
+    def lines(self, after: int = 0) -> Iterator[tuple[int, str]]:
+        """With their numbers. Several such iterators may run at once."""
+        return islice(enumerate(chain.from_iterable(self._chunks()), start=1), after, None)
+
+    def _chunks(self) -> Iterator[list[str]]:
+        at = 0
+        while True:
+            self._file.seek(at)
+            if not (chunk := self._file.read(_CHUNK_SIZE) + self._file.readline()):
+                return
+            at += len(chunk)
+            yield chunk.decode().removesuffix("\n").split("\n")
 
 
-class Table:
+@contextmanager
+def spooled(text: TextIO) -> Iterator[Spool]:
+    """Raises ValueError."""
+    with tempfile.TemporaryFile() as file:
+        while chunk := text.read(_CHUNK_SIZE):
+            rest = text.readline(MAX_LINE_SIZE + 1)
+            if len(rest) > MAX_LINE_SIZE:
+                raise ValueError(f"a line is longer than the limit of {MAX_LINE_SIZE} characters")
+            file.write((chunk + rest).encode(errors="replace"))
+            if file.tell() > MAX_SIZE:
+                raise ValueError(f"larger than the limit of {MAX_SIZE >> 30} GiB for a CSV")
+        yield Spool(file)
+
+
+class Table(ABC):
     needs_clock = False
 
-    def __init__(
-        self,
-        columns: Sequence[Column],
-        count: int,
-        rows: list[Row],
-        cells: Cells,
-        file: str,
-    ) -> None:
-        """A row has `count` cells."""
-        self._cells, self._rows, self._count = cells, rows, count
+    def __init__(self, spool: Spool, file: str, title: str) -> None:
+        """The table starts on the first line that has `title`. Raises ValueError."""
+        self._spool, self._file = spool, file
+        self.header, line = next(
+            ((n, it) for n, it in spool.lines() if title in it.lower()), (0, "")
+        )
+        if not line:
+            raise ValueError(f"the table has no line with {title!r}")
+        self._comma = comma = max(",;\t", key=line.count)
+        # Vivado does not escape a quote inside quotes, so the csv module would lose its place.
+        self._quoted = re.compile(rf'(?:^|{comma})( ?".{{0,200}}?"(?={comma}|$)|[^{comma}]*)')
+        self.titles = self.cells(line)
+        self.remarks: list[Record] = []
+
+    def set_columns(self, columns: Iterable[Column]) -> None:
         by_path: dict[str, list[Column]] = {}
         for column in columns:
             if column.width <= MAX_WIDTH:
                 by_path.setdefault(column.path, []).append(column)
         self._parts = {path: _covering(parts) for path, parts in by_path.items()}
         self.widths = {p: sum(each.width for each in parts) for p, parts in self._parts.items()}
-        self.remarks: list[Record] = []
-        if rows and len(cells(rows[-1].text)) < self._count:
-            message = f"The file ends inside line {(line := rows.pop().line)}."
-            self.remarks.append(remark(file, finding(rules.TRUNCATED, message), line=line))
+
+    @abstractmethod
+    def rows(self) -> Iterator[CsvRow]:
+        """One for each clock."""
+
+    def cells(self, line: str) -> list[str]:
+        if '"' in line:
+            found = [each.strip(' "') for each in self._quoted.findall(line)]
+        else:
+            found = line.split(self._comma)
+            found = [each.strip() for each in found] if " " in line else found
+        while len(found) > 1 and not found[-1]:
+            found.pop()
+        return found
+
+    def lines_of_cells(self) -> Iterator[tuple[int, list[str]]]:
+        """The lines below the titles. The last may be cut short, and words may follow it."""
+        count, split = len(self.titles), self.cells
+        short: tuple[int, list[str]] | None = None
+        for number, line in self._spool.lines(self.header):
+            cells = split(line)
+            if len(cells) == count and not short:
+                yield number, cells
+            elif len(cells) >= count:
+                number, cells = short or (number, cells)
+                raise ValueError(f"line {number} has {len(cells)} columns, not {count}")
+            elif any(cells):
+                short = short or (number, cells)
+        if short and short[1][0].lstrip("-").isdigit():
+            found = finding(rules.TRUNCATED, f"The file ends inside line {short[0]}.")
+            self.remarks = [remark(self._file, found, line=short[0])]
 
     def samples(self, paths: Sequence[str], clock: str | None) -> tuple[Tap, Iterator[Sample]]:
-        return Tap(), self._samples([[self._settled(c) for c in self._parts[p]] for p in paths])
+        return Tap(), self._samples([[self._with_radix(c) for c in self._parts[p]] for p in paths])
 
     def _samples(self, signals: list[list[Column]]) -> Iterator[Sample]:
-        for line, sample, text, after_gap in self._rows:
-            cells = self._cells(text)
-            if len(cells) != self._count:
-                raise ValueError(f"line {line} has {len(cells)} columns, not {self._count}")
-            try:
-                values = ["".join([_bits(cells[c.position], c) for c in each]) for each in signals]
-            except ValueError as error:
-                raise ValueError(f"line {line}: {error}") from None
-            yield Sample(values, sample, line, after_gap=after_gap)
+        columns = [column for each in signals for column in each]
+        pick = itemgetter(*(each.position for each in columns), columns[0].position)
+        converters = [_Bits(each) for each in columns]
+        spans = list(pairwise([0, *accumulate(map(len, signals))]))
+        before, values = None, list[str]()
+        for line, sample, cells, after_gap in self.rows():
+            if (picked := pick(cells)) != before:  # an idle port repeats its row
+                try:
+                    before, values = picked, list(map(getitem, converters, picked))
+                except ValueError as error:
+                    raise ValueError(f"line {line}: {error}") from None
+                if len(columns) > len(signals):
+                    values = ["".join(values[start:stop]) for start, stop in spans]
+            yield Sample(values, sample, line, None, after_gap)
 
-    def _settled(self, column: Column) -> Column:
+    def _with_radix(self, column: Column) -> Column:
         """With no radix given, a column is hex unless its values have a digit for each bit."""
         if column.radix or column.width == 1:
             return column._replace(radix=column.radix or "binary")
-        rows = (self._cells(row.text) for row in self._rows[:1024])
-        sizes = (len(cells[column.position]) for cells in rows if len(cells) == self._count)
+        sizes = (len(cells[column.position]) for _, cells in islice(self.lines_of_cells(), 1024))
         is_binary = max(sizes, default=0) == column.width
         return column._replace(radix="binary" if is_binary else "hex")
+
+
+class _Bits(dict[str, str]):
+    """The bits of a column's cells. It remembers the first few, which covers every flag."""
+
+    def __init__(self, column: Column) -> None:
+        self._column, self._width = column, column.width
+        self._base = {"hex": 16, "binary": 2, "unsigned": 10}.get(column.radix or "")
+
+    def __missing__(self, cell: str) -> str:
+        bits = ""
+        if self._base and cell.isalnum():
+            try:  # noqa: SIM105 (it runs for every beat)
+                bits = f"{int(cell, self._base):b}".zfill(self._width)
+            except ValueError:
+                pass
+        if len(bits) != self._width:
+            bits = _bits(cell, self._column)
+        if len(self) < 1024:
+            self[cell] = bits
+        return bits
 
 
 def _covering(parts: list[Column]) -> list[Column]:
@@ -129,7 +195,6 @@ def _covering(parts: list[Column]) -> list[Column]:
     return [widest]
 
 
-@lru_cache(1 << 14)
 def _bits(cell: str, column: Column) -> str:
     text, width, radix = cell.lower(), column.width, column.radix or ""
     text = text.removeprefix("0x").removesuffix("h") if radix == "hex" else text

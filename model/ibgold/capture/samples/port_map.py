@@ -17,19 +17,27 @@ from ibgold.signals.symbols import SYMBOL_ROLES, symbol_signals
 DIRECTIONS = ("rx", "tx")  # in the order of the sides that send on them
 _INWARD = {"rx", "in", "s", "i", "sink", "din"}
 _CLOCK = re.compile(r"(clk|clock)(\d|i|in|o|out)?$|^(i)?(clk|clock)\d*$")
+_RESET = re.compile(r"i?(sys|(?P<side>[rt]x))?a?(?P<not>n)?(rst|reset)(in|(?P<low>[nbl])?i?)")
 _MOST_GUESSES = 8
 
 
-class Port(NamedTuple):
+class Reset(NamedTuple):
+    path: str
+    level: str  # while it is asserted
+    is_stated: bool = False
+
+
+class MappedStream(NamedTuple):
     """One direction of the cable."""
 
     key: str  # "rx" or "tx"
     stream: Stream
     paths: dict[str, str]  # by role
     clock: str | None
+    reset: Reset | None
 
 
-def mapped_ports(config: Config, widths: Mapping[str, int]) -> Iterator[Port]:
+def mapped_ports(config: Config, widths: Mapping[str, int]) -> Iterator[MappedStream]:
     """A direction of which the capture has no signal at all is left out. Raises InputError."""
     names, problems = _Names(widths, config.dut.top), []
     streams = {k: each for k in DIRECTIONS if (each := getattr(config.dut, k)) != Stream()}
@@ -52,10 +60,19 @@ def mapped_ports(config: Config, widths: Mapping[str, int]) -> Iterator[Port]:
             continue
         bus = paths.get("data") or paths["codes"]
         stated = config.dut.clock.signal if "dut.clock.signal" in config.keys else None
-        yield Port(key, stream, paths, names.clock_of(bus, stated))
+        yield MappedStream(
+            key, stream, paths, names.clock_of(bus, stated), _reset_of(config, names, bus)
+        )
 
 
-def guessed_ports(widths: Mapping[str, int]) -> Iterator[Port]:
+def _reset_of(config: Config, names: "_Names", bus: str) -> Reset | None:
+    reset = config.dut.reset
+    if "dut.reset.signal" in config.keys and (path := names.nearest(reset.signal, bus)):
+        return Reset(path, "1" if reset.active == "high" else "0", is_stated=True)
+    return names.reset_of(bus)
+
+
+def guessed_ports(widths: Mapping[str, int]) -> Iterator[MappedStream]:
     """Each stream that may be a cable, the likeliest first."""
     names, scopes = _Names(widths, None), dict[str, dict[str, str]]()
     for path in sorted(widths, key=names.rank):
@@ -76,14 +93,20 @@ def guessed_ports(widths: Mapping[str, int]) -> Iterator[Port]:
         named = _naming(paths["data"])
         key = "rx" if "tx" not in named and named & _INWARD else "tx"
         given: dict[str, Any] = {role: names.shortest(path) for role, path in paths.items()}
-        yield Port(key, Stream(**given), paths, names.clock_of(paths["data"], None))
+        yield MappedStream(
+            key,
+            Stream(**given),
+            paths,
+            names.clock_of(bus := paths["data"], None),
+            names.reset_of(bus),
+        )
 
 
-def is_cable(port: Port) -> bool:
+def is_cable(port: MappedStream) -> bool:
     return bool(_naming(port.paths["data"]) & {*DIRECTIONS}) and not is_users(port)
 
 
-def is_users(port: Port) -> bool:
+def is_users(port: MappedStream) -> bool:
     return bool(_naming(port.paths["data"]) & roles.USER_WORDS)
 
 
@@ -94,7 +117,7 @@ def _naming(path: str) -> set[str]:
     return named if named & {*DIRECTIONS} else named | set(roles.words(scope)) & {*DIRECTIONS}
 
 
-def as_toml(port: Port) -> list[str]:
+def as_toml(port: MappedStream) -> list[str]:
     given = {k: v for k, v in dataclasses.asdict(port.stream).items() if v != getattr(Stream(), k)}
     pairs = {role: given[role] for role in roles.ORDER if role in given} | given
     return [f"{key} = {json.dumps(value)}" for key, value in pairs.items()]
@@ -165,6 +188,22 @@ class _Names:
         for name, each in self.by_leaf.items() if not paths else ():
             paths += each if _CLOCK.search("".join(roles.words(name))) else []
         return min((path for path in paths if self._widths[path] == 1), key=rank, default=None)
+
+    def nearest(self, name: str, bus: str) -> str | None:
+        """The signal of one bit with this name that is nearest to `bus`."""
+        paths = [path for path in self._matches(name) if self._widths[path] == 1]
+        return min(paths, key=lambda it: (_scope(it) != _scope(bus), self.rank(it)), default=None)
+
+    def reset_of(self, bus: str) -> Reset | None:
+        """By its name, in the scope of `bus`. The reset of another block may mean anything."""
+        own = {*roles.words(bus.rpartition("/")[2])} & {*DIRECTIONS}
+        for name, paths in self.by_leaf.items():
+            match = _RESET.fullmatch("".join(roles.words(name)))
+            if match and match["side"] in (None, *own):
+                for path in paths:
+                    if self._widths[path] == 1 and _scope(path) == _scope(bus):
+                        return Reset(path, "0" if match["low"] or match["not"] else "1")
+        return None
 
     def _matches(self, name: str) -> list[str]:
         name = re.sub(r"[|.]", "/", re.sub(r"\s*\[\d+(:|\.\.)\d+\]$", "", name))

@@ -1,9 +1,12 @@
 """A capture of signals, as records: each direction in the byte order that its packets prove."""
 
-from collections.abc import Iterator
+import heapq
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import chain, islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from ibgold.capture import rules
@@ -11,7 +14,7 @@ from ibgold.capture.raw.detect import Score, order_note, score
 from ibgold.capture.rules import remark
 from ibgold.capture.samples.port_map import (
     DIRECTIONS,
-    Port,
+    MappedStream,
     as_toml,
     guessed_ports,
     is_cable,
@@ -32,43 +35,87 @@ from ibgold.mad.packet import Packet
 from ibgold.signals.stream import StreamFormat
 from ibgold.signals.symbols import SymbolPort
 
-_TRIAL_BEATS, _TRIAL_CLOCKS = 8192, 16384  # enough to find the byte order by
+_PROBED_BEATS, _PROBED_CLOCKS = 8192, 16384  # enough to find the byte order by
+_FIRST_RECORDS = 4096  # of a transceiver's port; with fewer, the note on training comes first
 _OTHER = {"lsb": "msb", "msb": "lsb"}
 _BITS = {"lsb": "lowest", "msb": "highest"}
 
 
+class _Source:
+    """The samples of one direction, with X in place of whatever it holds during reset."""
+
+    def __init__(self, signals: Signals, port: MappedStream) -> None:
+        self.last: Sample | None = None
+        self._reset = port.reset
+        paths = [*port.paths.values(), *([port.reset.path] if port.reset else [])]
+        self.tap, self._samples = signals.samples(paths, port.clock)
+
+    def samples(self) -> Iterator[Sample]:
+        if not self._reset:
+            for self.last in self._samples:  # noqa: B020
+                yield self.last
+            return
+        level, was_reset = self._reset.level, False
+        for self.last in self._samples:  # noqa: B020
+            values, at, line, time, after_gap = self.last
+            if is_reset := values[-1] == level:
+                values, after_gap = ["x"] * len(values), after_gap or not was_reset
+            was_reset = is_reset
+            yield Sample(values[:-1], at, line, time, after_gap)
+
+
 class _Reading(NamedTuple):
-    port: Port  # with the byte order that was found
-    placed: list[Placed]
+    port: MappedStream  # with the byte order that was found
+    placed: list[Placed]  # its first records
+    rest: Iterator[Placed]  # the others, which are read as they are needed
     score: Score
-    training: str = ""
-    end: Record | None = None  # no packet, only the place of the last sample
+    source: _Source
+    symbols: SymbolReader | None = None
+
+    @property
+    def training(self) -> str:
+        """How far training got, in the samples that have been read."""
+        if not self.symbols:
+            return ""
+        windows = list(dict.fromkeys(self.symbols.progress))
+        return "; then ".join(windows[:2] + windows[2:][-2:]) or "no sample with a known value"
 
 
 def read_signals(signals: Signals, file: str, config: Config | None) -> Iterator[Record]:
     """Raises ValueError or InputError."""
     readings, notes = _by_map(signals, file, config) if config else _by_names(signals, file)
-    yield from signals.remarks
-    for each in readings:
-        if each.training:
-            notes.append(finding(rules.TRAINING, f"{each.port.key}: {each.training}."))
     yield from (remark(file, note) for note in notes)
-
-    placed = []
-    for each in readings:
-        taps: dict[Tap, Tap] = {}
-        for at, record in each.placed:
-            if record.tap not in taps:
-                side, sees_all = DIRECTIONS.index(each.port.key), len(readings) > 1
-                taps[record.tap] = replace(record.tap, side=side, sees_all=sees_all)
-            record.tap = taps[record.tap]
-            placed.append((at, record))
-    number = 0
-    for _, record in sorted(placed, key=lambda each: each[0]):
+    is_short = all(len(each.placed) < _FIRST_RECORDS for each in readings)
+    if is_short:
+        yield from _training_notes(readings, file)
+    number, directions = 0, (_with_side(each, len(readings) > 1) for each in readings)
+    for _, record in heapq.merge(*directions, key=itemgetter(0)):
         if record.number:
             record.number = number = number + 1
         yield record
-    yield from [each.end for each in readings if each.end][:1]
+    if not is_short:
+        yield from _training_notes(readings, file)
+    yield from signals.remarks
+    if last := readings[0].source.last:  # it tells the checker how long no reply came
+        yield replace(last.record(b"", file, Tap()), number=0)
+
+
+def _training_notes(readings: list[_Reading], file: str) -> Iterator[Record]:
+    for each in readings:
+        if each.training:
+            yield remark(file, finding(rules.TRAINING, f"{each.port.key}: {each.training}."))
+
+
+def _with_side(reading: _Reading, sees_all: bool) -> Iterator[Placed]:
+    key = reading.port.key
+    with_side = cache(lambda tap: replace(tap, side=DIRECTIONS.index(key), sees_all=sees_all))
+    for at, record in chain(reading.placed, reading.rest):
+        record.tap = with_side(record.tap)
+        if reading.symbols and not record.number:
+            record.remarks = tuple(
+                replace(it, message=f"{key}: {it.message}") for it in record.remarks
+            )
+        yield at, record
 
 
 def _by_map(signals: Signals, file: str, config: Config) -> tuple[list[_Reading], list[Finding]]:
@@ -137,7 +184,7 @@ def _by_names(signals: Signals, file: str) -> tuple[list[_Reading], list[Finding
     return readings, [finding(rules.GUESSED_MAP, "\n".join(lines))]
 
 
-def _depth(port: Port) -> int:
+def _depth(port: MappedStream) -> int:
     return port.paths["data"].count("/")
 
 
@@ -155,48 +202,68 @@ def _has_replies(reading: _Reading) -> bool:
     return any(smp and smp.method == Method.GET_RESP for smp in smps)
 
 
-def _read(signals: Signals, port: Port, file: str, attach: str, lanes: list[int]) -> _Reading:
+def _read(
+    signals: Signals, port: MappedStream, file: str, attach: str, lanes: list[int]
+) -> _Reading:
     """Of equally good readings, that which the map states wins."""
     widths = {role: signals.widths[path] for role, path in port.paths.items()}
-    tap, samples = signals.samples(list(port.paths.values()), port.clock)
     orders = port.stream.first_byte, _OTHER[port.stream.first_byte]
     streams = [replace(port.stream, first_byte=o, lanes=n) for n in lanes for o in orders]  # type: ignore[arg-type]
+    source = _Source(signals, port)
     if port.stream.has_symbols:
-        return _read_symbols(port, streams, widths, samples, file, tap)
-    windows, last = windows_of(samples, list(port.paths))
-    start = [replace(each, samples=each.samples[:_TRIAL_BEATS]) for each in windows[:16]]
+        reading = _read_symbols(port, streams, widths, source, file)
+    else:
+        reading = _read_beats(port, streams[: len(orders)], widths, source, file, attach)
+    if port.reset and not port.reset.is_stated and not _is_found(reading):
+        # The signal that was taken for a reset may be none, or have the other polarity.
+        other = _read(signals, port._replace(reset=None), file, attach, lanes)
+        return other if _is_found(other) else reading
+    return reading
+
+
+def _read_beats(
+    port: MappedStream,
+    streams: list[Stream],
+    widths: dict[str, int],
+    source: _Source,
+    file: str,
+    attach: str,
+) -> _Reading:
+    windows, start = windows_of(source.samples(), list(port.paths)), list[Window]()
+    beats = 0
+    for window in windows:
+        start.append(window)
+        if (beats := beats + len(window.samples) + 1) >= _PROBED_BEATS:
+            break
     names = {role: path.rpartition("/")[2] for role, path in port.paths.items()}
 
-    def read(stream: Stream, windows: list[Window]) -> list[Placed]:
-        reader = BeatReader(StreamFormat.of(names, widths, stream.first_byte), attach, file, tap)
-        return list(reader.read(windows))
+    def read(stream: Stream, windows: Iterable[Window]) -> Iterator[Placed]:
+        form = StreamFormat.of(names, widths, stream.first_byte)
+        return BeatReader(form, attach, file, source.tap).read(windows)
 
     def tried(stream: Stream) -> Score:
         try:
-            return _score(read(stream, start))
+            return _score(read(stream, [replace(each, goes_on=False) for each in start]))
         except ValueError:
             return Score()
 
-    scores = {stream: tried(stream) for stream in streams[: len(orders)]}
+    scores = {stream: tried(stream) for stream in streams}
     best = max(scores, key=scores.__getitem__)
+    placed = read(best, chain(start, windows))
     return _Reading(
-        port._replace(stream=best), read(best, windows), scores[best], end=_end(last, file)
+        port._replace(stream=best), list(islice(placed, 64)), placed, scores[best], source
     )
 
 
 def _read_symbols(
-    port: Port,
-    streams: list[Stream],
-    widths: dict[str, int],
-    samples: Iterator[Sample],
-    file: str,
-    tap: Tap,
+    port: MappedStream, streams: list[Stream], widths: dict[str, int], source: _Source, file: str
 ) -> _Reading:
-    start = list(islice(samples, _TRIAL_CLOCKS))
+    samples = source.samples()
+    start = list(islice(samples, _PROBED_CLOCKS))
     marks: dict[Stream, tuple[Score, bool, bool]] = {}
     for stream in streams:
         try:
-            reader = SymbolReader(SymbolPort.of(stream, widths), file, tap)
+            reader = SymbolReader(SymbolPort.of(stream, widths), file, source.tap)
         except InputError:
             if stream is streams[-1] and not marks:
                 raise
@@ -206,18 +273,12 @@ def _read_symbols(
         is_flawless = not any(record.remarks for _, record in placed)
         marks[stream] = _score(placed), is_training, is_training and is_flawless
     best = max(marks, key=marks.__getitem__)
-    reader = SymbolReader(SymbolPort.of(best, widths), file, tap)
-    placed = list(reader.read(chain(start, samples)))
-    windows = list(dict.fromkeys(reader.progress))
-    training = "; then ".join(windows[:2] + windows[2:][-2:]) or "no sample with a known value"
-    return _Reading(
-        port._replace(stream=best), placed, marks[best][0], training, _end(reader.last, file)
-    )
+    reader = SymbolReader(SymbolPort.of(best, widths), file, source.tap)
+    rest = reader.read(chain(start, samples))
+    placed = sorted(islice(rest, _FIRST_RECORDS), key=itemgetter(0))
+    found = max(marks[best][0], _score(each for each in placed if each[1].number))
+    return _Reading(port._replace(stream=best), placed, rest, found, source, reader)
 
 
-def _score(placed: list[Placed]) -> Score:
-    return score(record.data for _, record in placed[:64])
-
-
-def _end(sample: Sample | None, file: str) -> Record | None:
-    return sample and replace(sample.record(b"", file, Tap()), number=0)
+def _score(placed: Iterable[Placed]) -> Score:
+    return score(record.data for _, record in islice(placed, 64))

@@ -4,12 +4,12 @@ import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from ibgold.capture.raw.bare_mad import mad_record
 from ibgold.capture.raw.detect import (
     has_valid_crc,
     is_plausible,
-    is_second_vcrc,
     score,
     starts_packet,
 )
@@ -21,16 +21,23 @@ from ibgold.check.record import Form, Record, Tap
 from ibgold.mad.datagram import MAD_SIZE
 from ibgold.mad.packet import Packet
 from ibgold.signals.stream import BeatAssembler, Frame, StreamError, StreamFormat
-from ibgold.wire.crc import VCRC_SIZE
+from ibgold.wire.crc import VCRC_SIZE, is_second_vcrc
 from ibgold.wire.data_packet import MAX_PACKET_SIZE, TRAILER_SIZE, stated_size
 from ibgold.wire.link_packet import LinkPacket
 
 _LEAST_PAUSE = 32  # the clocks that any stream may idle inside a packet
-_MOST_BEATS = MAX_PACKET_SIZE + 2  # enough for the gatherer to object
+_MOST_BEATS = MAX_PACKET_SIZE + 2  # enough for the assembler to object
+_PART_BEATS = 8192
 _START_OF_TIME = 20  # ns
 
 Beat = tuple[Sample, dict[str, str]]  # with its values by role
-Placed = tuple[int, Record]  # behind the `at` of its end
+Placed = tuple[int, Record]  # the sample position of a packet's last beat, and its record
+
+
+class _Found(NamedTuple):
+    first: int | None  # the index of its first beat, if it starts with that beat
+    last: int
+    record: Record
 
 
 @dataclass
@@ -43,6 +50,7 @@ class Window:
     after: int = 0
     pauses: list[int] = field(default_factory=list)  # those between its first few beats
     is_from_reset: bool = False
+    goes_on: bool = False  # this is a part of it, and more follows
 
     def beat(self, at: int) -> Beat:
         return self.samples[at], dict(zip(self.roles, self.samples[at].values, strict=True))
@@ -63,16 +71,21 @@ class Window:
         return max(_LEAST_PAUSE, 2 * self.usual_pause)
 
 
-def windows_of(samples: Iterable[Sample], roles: list[str]) -> tuple[list[Window], Sample | None]:
-    """The windows, and the last sample."""
-    windows, sample = [Window(roles)], None
-    handshake = [roles.index(role) for role in ("valid", "ready") if role in roles]
+def windows_of(samples: Iterable[Sample], roles: list[str]) -> Iterator[Window]:
+    """A long window comes in several parts, so that memory stays the same."""
+    window, sample = Window(roles), None
+    valid = roles.index("valid")
+    ready = roles.index("ready") if "ready" in roles else valid
     for sample in samples:
         if sample.after_gap:
-            windows.append(Window(roles))
-        window = windows[-1]
-        if all(sample.values[at] == "1" for at in handshake):
-            if 0 < len(window.samples) < 1024:
+            yield window
+            window = Window(roles)
+        values = sample.values
+        if values[valid] == "1" and values[ready] == "1":
+            if len(window.samples) == _PART_BEATS:
+                yield replace(window, goes_on=True)
+                window.samples = []
+            if window.samples and len(window.pauses) < 1024:
                 window.pauses.append(window.after)
             window.samples.append(sample)
             window.after = 0
@@ -80,28 +93,33 @@ def windows_of(samples: Iterable[Sample], roles: list[str]) -> tuple[list[Window
             window.after += 1
         else:
             window.before += 1
-            is_unknown = sample.values[handshake[0]] == "x"
             is_first = sample.time is not None and sample.time <= _START_OF_TIME
-            window.is_from_reset |= is_unknown or is_first
-    return windows, sample
+            window.is_from_reset |= values[valid] == "x" or is_first
+    yield window
 
 
 @dataclass
 class BeatReader:
-    shape: StreamFormat
+    format: StreamFormat
     attach: str  # as in [dut]
     file: str
     tap: Tap
 
     def read(self, windows: Iterable[Window]) -> Iterator[Placed]:
         """Raises ValueError."""
-        is_marked = bool(self.shape.names.keys() & {"first", "last"})
-        for index, window in enumerate(windows):
-            placed = list(self._marked(window) if is_marked else self._unmarked(window))
-            if placed:
-                self._doubt_start(placed[0][1], window)
-                placed[0][1].after_gap = index > 0
-            yield from placed
+        is_marked = bool(self.format.names.keys() & {"first", "last"})
+        held: list[Sample] = []
+        is_start, after_gap = True, False
+        for part in windows:
+            window = replace(part, samples=held + part.samples)
+            found = list(self._marked(window) if is_marked else self._unmarked(window))
+            held = _hold_back(found, window) if window.goes_on else []
+            if found and is_start:
+                self._doubt_start(found[0].record, window)
+                found[0].record.after_gap, is_start = after_gap, False
+            if not window.goes_on:
+                is_start = after_gap = True
+            yield from ((window.samples[each.last].at, each.record) for each in found)
 
     def _doubt_start(self, record: Record, window: Window) -> None:
         first = window.beat(0)[1].get("first")
@@ -112,12 +130,12 @@ class BeatReader:
         if first != "1" and (is_early or first == "0") and not is_whole and not record.remarks:
             record.cut_off, record.link_packet = True, False
 
-    def _marked(self, window: Window) -> Iterator[Placed]:
-        count, has_last = len(window.samples), "last" in self.shape.names
+    def _marked(self, window: Window) -> Iterator[_Found]:
+        count, has_last = len(window.samples), "last" in self.format.names
         firsts, lasts = window.flags("first"), window.flags("last")
         starts = [at for at in range(1, count) if lasts[at - 1] or firsts[at]]
         for start, end in pairwise([0, *starts, count] if count else []):
-            record = self._gather([window.beat(at) for at in range(start, end)[:_MOST_BEATS]])
+            record = self._assemble(window, range(start, end)[:_MOST_BEATS])
             if end == count and not lasts[-1] and not record.remarks:
                 if has_last and window.after > window.longest_pause and is_plausible(record.data):
                     self._lacks_last(record, "the capture ended")
@@ -125,23 +143,24 @@ class BeatReader:
                     record.cut_off = has_last or _is_unfinished(record, window)
             elif has_last and not lasts[end - 1] and not record.remarks:
                 self._lacks_last(record, "the next one started")
-            yield window.samples[end - 1].at, record
+            yield _Found(start, end - 1, record)
 
     def _lacks_last(self, record: Record, until: str) -> None:
-        message = f"{self.shape.names['last']} had not ended this packet when {until}."
+        message = f"{self.format.names['last']} had not ended this packet when {until}."
         record.remarks += (finding(rules.STREAM, message),)
 
-    def _gather(self, beats: list[Beat]) -> Record:
+    def _assemble(self, window: Window, places: range) -> Record:
         frames: list[Frame] = []
-        shape = replace(self.shape, names={"last": "the end"} | self.shape.names)
+        form = replace(self.format, names={"last": "the end"} | self.format.names)
         assembler = BeatAssembler(
-            shape, frames.append, trailer=TRAILER_SIZE * (self.attach != "link")
+            form, frames.append, trailer=TRAILER_SIZE * (self.attach != "link")
         )
+        beats = self._joined(window, places) or [window.beat(at) for at in places]
         try:
             for count, (_, values) in enumerate(beats, start=1):
                 is_last = count == len(beats)
                 if not is_last and not values.get("keep", "1").strip("0x"):
-                    values["keep"] = "1" * shape.lanes  # many designs drive it only with last
+                    values["keep"] = "1" * form.lanes  # many designs drive it only with last
                 assembler.take(values["data"], values | {"last": str(int(is_last))}, 0)
         except StreamError as error:
             record = beats[count - 1][0].record(bytes(assembler.gathered), self.file, self.tap)
@@ -150,20 +169,40 @@ class BeatReader:
             return record
         [frame] = frames
         data, spare, is_link = bytes(frame.data), frame.spare, frame.link_packet
-        if "link_packet" not in shape.names and not is_plausible(data):
+        if "link_packet" not in form.names and not is_plausible(data):
             rest = len(data + spare) - LinkPacket.SIZE
-            if is_link := rest == 0 or (not shape.is_exact and 0 < rest < shape.lanes):
+            if is_link := rest == 0 or (not form.is_exact and 0 < rest < form.lanes):
                 data, spare = (data + spare)[: LinkPacket.SIZE], (data + spare)[LinkPacket.SIZE :]
         record = self._record(beats[0][0], data, spare, is_link)
         record.bad = frame.bad
         return record
 
-    def _unmarked(self, window: Window) -> Iterator[Placed]:
+    def _joined(self, window: Window, places: range) -> list[Beat]:
+        """All the beats as one, which is quicker, if none but the last has anything to tell."""
+        rows = [each.values for each in window.samples[places.start : places.stop]]
+        at = window.roles.index("data")
+        earlier = "".join([row[at] for row in rows[-2::-1]])
+        if "x" in earlier or len(earlier) > 8 * MAX_PACKET_SIZE:
+            return []
+        if "keep" in window.roles:
+            keep = window.roles.index("keep")
+            if {row[keep] for row in rows[:-1]} - {"1" * self.format.lanes}:
+                return []
+        values = window.beat(places[-1])[1]
+        if "x" in "".join(values.values()) or (self.format.size_role and not self._size(values)):
+            return []
+        return [(window.samples[places[0]], values | {"data": values["data"] + earlier})]
+
+    def _size(self, values: dict[str, str]) -> int | None:
+        role = self.format.size_role
+        return self.format.size_of(number(values[role])) if role else None
+
+    def _unmarked(self, window: Window) -> Iterator[_Found]:
         """Only the packets themselves show where each ends."""
-        shape, samples = self.shape, window.samples
+        form, samples = self.format, window.samples
         parts = [self._bytes(window.beat(at)[1]) for at in range(len(samples))]
         starts = [0, *accumulate(map(len, parts))]
-        pieces = list(split(b"".join(parts), 1 if shape.is_exact else shape.lanes))
+        pieces = list(split(b"".join(parts), 1 if form.is_exact else form.lanes))
         for piece in pieces:
             at, data, spare = piece
             first, last = (bisect.bisect(starts, each) - 1 for each in (at, at + len(data) - 1))
@@ -172,17 +211,17 @@ class BeatReader:
             inner = (window.beat(at)[1]["data"] for at in range(first, last))
             if unknown := next((bits for bits in inner if "x" in bits), None):
                 record.cut_off = True
-                record.remarks = (finding(rules.STREAM, f"{shape.names['data']} is {unknown}."),)
-            yield samples[last].at, record
+                record.remarks = (finding(rules.STREAM, f"{form.names['data']} is {unknown}."),)
+            yield _Found(first if starts[first] == at else None, last, record)
 
     def _bytes(self, values: dict[str, str]) -> bytes:
-        shape = self.shape
-        size = shape.size_of(number(values[shape.size_role])) if shape.size_role else None
-        return shape.in_lanes(number(values["data"]).to_bytes(shape.lanes, "little"))[:size]
+        form = self.format
+        size = self._size(values)
+        return form.in_lanes(number(values["data"]).to_bytes(form.lanes, "little"))[:size]
 
     def _record(self, start: Sample, data: bytes, spare: bytes, is_link: bool) -> Record:
         record = start.record(data, self.file, self.tap)
-        record.link_packet, record.is_inexact = is_link, not self.shape.is_exact and not is_link
+        record.link_packet, record.is_inexact = is_link, not self.format.is_exact and not is_link
         if is_link or self.attach == "link":
             if is_second_vcrc(data, spare):
                 message = f"{hexed(spare[:VCRC_SIZE])} follows the VCRC."
@@ -193,6 +232,16 @@ class BeatReader:
             record.data = mad_record(data + spare, self.file).data
             record.tap = replace(self.tap, form=Form.MAD)
         return record
+
+
+def _hold_back(found: list[_Found], window: Window) -> list[Sample]:
+    """Remove the last packets, which the next part may finish, and give their samples."""
+    for index in reversed(range(len(found) - 1 or 1)):
+        first = found[index].first
+        if first is not None and len(window.samples) - first <= 2 * _MOST_BEATS:
+            del found[index:]
+            return window.samples[first:]
+    return []
 
 
 def _is_unfinished(record: Record, window: Window) -> bool:

@@ -10,7 +10,7 @@ from ibgold.check.record import Record, Tap
 from ibgold.signals.symbols import SymbolPort
 
 _BATCH = 512  # clocks
-_REMEMBERED = 64 * _BATCH  # more than a watch holds back, with the longest packet behind that
+_REMEMBERED = 64 * _BATCH  # more than a monitor holds back, with the longest packet behind that
 
 
 @dataclass
@@ -19,13 +19,12 @@ class SymbolReader:
     file: str
     tap: Tap
     progress: list[str] = field(default_factory=list)  # of each window, once it has been read
-    last: Sample | None = None
 
     def read(self, samples: Iterable[Sample]) -> Iterator[Placed]:
         batch: list[Sample] = []
         self._start(after_gap=False)
         for sample in samples:
-            # Before its reset, a simulated port holds X.
+            # Before its reset a simulated port holds X, and the reader makes it X during reset.
             if sample.after_gap or "x" in "".join(sample.values):
                 if batch or self._clocks:
                     yield from self._finish(batch)
@@ -34,7 +33,6 @@ class SymbolReader:
                 if "x" in "".join(sample.values):
                     continue
             batch.append(sample)
-            self.last = sample
             if len(batch) == _BATCH:
                 yield from self._feed(batch)
                 batch = []
@@ -43,7 +41,7 @@ class SymbolReader:
 
     def _start(self, *, after_gap: bool) -> None:
         self.port.restart()
-        self._watch, self._after_gap = SymbolMonitor(self.port.lanes), after_gap
+        self._monitor, self._after_gap = SymbolMonitor(self.port.lanes), after_gap
         self._clocks = 0
         self._recent: list[Sample] = []
 
@@ -52,15 +50,15 @@ class SymbolReader:
         clocks = (port.split(**dict(zip(roles, map(number, s.values), strict=True))) for s in batch)
         lanes = ["".join(lane) for lane in zip(*clocks, strict=True)]
         self._recent = self._recent[-_REMEMBERED:] + batch
-        # The watch's time is in symbols.
-        seen = self._watch.feed(lanes, self._clocks * port.symbols, 1) if batch else []
+        # The monitor's time is in symbols.
+        seen = self._monitor.feed(lanes, self._clocks * port.symbols, 1) if batch else []
         self._clocks += len(batch)
         return self._records(seen)
 
     def _finish(self, batch: list[Sample]) -> Iterator[Placed]:
         yield from self._feed(batch)
-        yield from self._records(self._watch.finish())
-        self.progress.append(self._watch.progress)
+        yield from self._records(self._monitor.finish())
+        self.progress.append(self._monitor.progress)
 
     def _records(self, seen: list[ReceivedPacket | SymbolFinding]) -> Iterator[Placed]:
         for each in seen:

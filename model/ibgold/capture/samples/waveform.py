@@ -1,19 +1,19 @@
-"""VCD and FST waveforms.
+"""VCD, FST and GHW waveforms.
 
 wellen reads them, in a child process: on a damaged file it may abort or loop.
 """
 
 import math
 import multiprocessing
+import multiprocessing.connection
 import os
 import re
-import resource
 import tempfile
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from ibgold.capture import rules
@@ -27,6 +27,7 @@ MAX_SIZE = 256 << 20
 MAX_CLOCKS = 10_000_000
 _SLOWEST_CLOCK = 1000  # ns; a slower one shows that the design had no `timescale
 _LEAST_SECONDS, _BYTES_A_SECOND = 20, 100_000
+_SLOWEST_SHARE = 10  # how many times longer the child may take on a busy machine
 _UNKNOWN = str.maketrans("zuw-hl", "xxxx10")
 T = TypeVar("T")
 
@@ -39,12 +40,46 @@ class _Changes(NamedTuple):
 @contextmanager
 def open_waves(stream: BinaryIO, file: str) -> Iterator["Waves"]:
     """Raises ValueError."""
-    with tempfile.NamedTemporaryFile() as copy:
-        remarks = _copy(stream, copy, file)
-        seconds = _LEAST_SECONDS + copy.tell() // _BYTES_A_SECOND
-        context = multiprocessing.get_context("fork")
-        with ProcessPoolExecutor(1, context, _confine, (seconds,)) as child:
-            yield Waves(child, copy.name, remarks)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with (path := Path(folder, "waves")).open("wb") as copy:
+            remarks = _copy(stream, copy, file)
+        child = _Child(str(path), _LEAST_SECONDS + path.stat().st_size // _BYTES_A_SECOND)
+        try:
+            yield Waves(child, remarks)
+        finally:
+            child.close()
+
+
+class _Child:
+    """A process that runs jobs on one file, and is given up if a job takes too long."""
+
+    def __init__(self, path: str, seconds: int) -> None:
+        can_fork = "fork" in multiprocessing.get_all_start_methods()
+        context: Any = multiprocessing.get_context("fork" if can_fork else "spawn")
+        self._pipe, other = context.Pipe()
+        self._process = context.Process(target=_serve, args=(other, path, seconds), daemon=True)
+        self._process.start()
+        self._seconds = seconds
+        other.close()
+
+    def ask(self, job: Callable[..., T], *arguments: object) -> T:
+        """Raises ValueError or MemoryError."""
+        try:
+            self._pipe.send((job, arguments))
+            # Where its CPU time can be limited, that limit ends a loop sooner than this one.
+            if not self._pipe.poll(_SLOWEST_SHARE * self._seconds):
+                raise EOFError
+            result: T | Exception = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            raise ValueError("the waveform is damaged: its reader gave up") from None
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
 
 
 def _copy(stream: BinaryIO, copy: Any, file: str) -> list[Record]:
@@ -70,24 +105,18 @@ def _copy(stream: BinaryIO, copy: Any, file: str) -> list[Record]:
 class Waves:
     needs_clock = True
 
-    def __init__(self, child: ProcessPoolExecutor, path: str, remarks: list[Record]) -> None:
-        self._child, self._path, self.remarks = child, path, remarks
-        self.widths, self._unit = self._ask(_survey)
+    def __init__(self, child: _Child, remarks: list[Record]) -> None:
+        self._child, self.remarks = child, remarks
+        self.widths, self._unit = self._child.ask(_survey)
 
     def samples(self, paths: Sequence[str], clock: str | None) -> tuple[Tap, Iterator[Sample]]:
         """With no clock, as in a logic analyser's VCD, each step in time is a sample."""
-        edges, signals = self._ask(_load, paths, clock)
+        edges, signals = self._child.ask(_load, paths, clock)
         period = (edges[-1] - edges[0]) / (len(edges) - 1) if len(edges) > 1 else 0
         is_timed = bool(clock and self._unit and period * self._unit <= _SLOWEST_CLOCK * 10**6)
         unknown = ["x" * self.widths[path] for path in paths]
         samples = _sample(edges, signals, unknown, self._unit * is_timed, before=bool(clock))
         return Tap(is_simulated=True, counts="time"), samples
-
-    def _ask(self, job: Callable[..., T], *arguments: object) -> T:
-        try:
-            return self._child.submit(_guarded, job, self._path, *arguments).result()
-        except BrokenExecutor:
-            raise ValueError("the waveform is damaged: its reader gave up") from None
 
 
 def _sample(
@@ -109,10 +138,22 @@ def _sample(
 # All that follows runs in the child.
 
 
+def _serve(pipe: Any, path: str, seconds: int) -> None:
+    _confine(seconds)
+    parent: Any = multiprocessing.parent_process()
+    while pipe in multiprocessing.connection.wait([pipe, parent.sentinel]):
+        job, arguments = pipe.recv()
+        pipe.send(_guarded(job, path, *arguments))
+
+
 def _confine(seconds: int) -> None:
-    quiet = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(quiet, 1)
-    os.dup2(quiet, 2)
+    with tempfile.TemporaryFile() as quiet:  # Rust prints its panics
+        os.dup2(quiet.fileno(), 1)
+        os.dup2(quiet.fileno(), 2)
+    try:
+        import resource
+    except ImportError:  # on Windows
+        return
     for kind, most in ((resource.RLIMIT_CPU, seconds), (resource.RLIMIT_CORE, 0)):
         hard = resource.getrlimit(kind)[1]
         resource.setrlimit(
@@ -120,14 +161,16 @@ def _confine(seconds: int) -> None:
         )
 
 
-def _guarded(job: Callable[..., T], *arguments: object) -> T:
+def _guarded(job: Callable[..., T], *arguments: object) -> T | Exception:
     try:
         return job(*arguments)
     except _LimitError as error:
-        raise ValueError(str(error)) from None
+        return ValueError(str(error))
+    except MemoryError:
+        return MemoryError()
     except BaseException as error:  # a panic in Rust is no Exception
         reason = " ".join(str(error).split())[:120]
-        raise ValueError(f"the waveform is damaged or cut short: {reason}") from None
+        return ValueError(f"the waveform is damaged or cut short: {reason}")
 
 
 class _LimitError(Exception):

@@ -140,6 +140,33 @@ async def long_packets_cross_on_every_vl(t: TestContext) -> None:
     await transfer_and_compare(t, ins, outs)
 
 
+@test("traffic", Feature.LRH, Feature.LINK_PACKETS)
+async def all_credit_comes_back(t: TestContext) -> None:
+    """A VL that keeps a block of each packet of some size works for a while, and then stops."""
+    await activate(t)
+    await credit_is_offered(t)
+    before = await settled_credit(t)
+    most = blocks(mtu(t))
+    sizes = [*(1 << bit for bit in range(most.bit_length())), t.random.randint(1, most - 1)]
+    payloads = [min(payload_of(size), mtu(t)) for size in sizes] + [mtu(t)]
+    await transfer_and_compare(t, [inbound(t, size, sl=vl) for size in payloads for vl in vls(t)])
+    for vl, (old, new) in enumerate(zip(before, await settled_credit(t), strict=True)):
+        message = (
+            f"With an empty buffer, VL{vl} offered {old} blocks before the data, and {new} after."
+        )
+        t.expect(old == new, link_rules.CREDIT_COUNT, message)
+
+
+async def settled_credit(t: TestContext) -> list[int]:
+    """What each VL offers in its next link packet."""
+    t.port.announce()
+    await t.wait(600)
+    t.updates.clear()
+    if not await t.within(LONGEST_UPDATE_GAP, lambda: {*vls(t)} <= {it.vl for _, it in t.updates}):
+        t.stop(link_rules.UPDATE, f"A VL had no link packet for {LONGEST_UPDATE_GAP} ns.")
+    return [t.port.credit(vl) for vl in vls(t)]
+
+
 @test("traffic", Feature.LRH, Feature.USER_OUT)
 async def an_armed_port_takes_data(t: TestContext) -> None:
     """OpenSM activates the ports one at a time, so the peer may send first."""

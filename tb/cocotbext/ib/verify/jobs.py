@@ -29,6 +29,7 @@ JOB_VARIABLE = "IBGOLD_JOB"
 PULSE_FILE = "pulse.json"
 RESULTS_FILE = "results.jsonl"
 STALL_SECONDS = 60  # for a thousand clocks
+_KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # on Windows, SIGTERM cannot be caught
 _RESULT = TypeAdapter(Result)
 
 
@@ -74,7 +75,7 @@ def verify(
             for job_dir in (each for each in running if not running[each].done()):
                 if pulse := _pulse(job_dir):
                     with contextlib.suppress(ProcessLookupError):
-                        os.kill(pulse["pid"], signal.SIGKILL)
+                        os.kill(pulse["pid"], _KILL)
         for each in running.values():
             each.result()
 
