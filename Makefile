@@ -5,11 +5,12 @@ export IBGOLD_CACHE ?= $(CURDIR)/build/cache
 BIN := .venv/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo test test-long test-install phy formal synth bench fuzz soak mutants coverage
+.PHONY: help setup demo test test-long test-install phy formal synth bench fuzz soak coverage
+.PHONY: mutants mutants-listed mutants-drawn
 .PHONY: lint lint-python lint-hdl format docs clean distclean
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
 
 setup: .venv/installed ## Install Python packages in .venv, and simulators and OpenSM in .tools
 	@$(BIN)/python -m compileall -q model/ibgold tb/cocotbext
@@ -62,8 +63,14 @@ soak: setup ## Carry a million damaged packets, model to model and model to RTL 
 	PACKETS=$(or $(PACKETS),1000000) $(BIN)/pytest -q -s model/tests/endpoint/test_back_to_back.py
 	PACKETS=$(or $(PACKETS),1000000) $(BIN)/python tb/benches/long_runs.py soak
 
-mutants: setup ## Plant faults in copies of hdl/, and see `ibgold verify` name each [ONLY='words', phy or legal]
+mutants: mutants-listed $(if $(ONLY),,mutants-drawn) ## Run both of the next two; with ONLY, the first
+
+mutants-listed: setup ## Plant faults in hdl/, and see `ibgold verify` name each [ONLY='words', phy or legal]
 	@PYTHONPATH=tb/benches $(BIN)/python -m mutants.listed $(ONLY)
+
+mutants-drawn: setup .tools/eda/installed ## Run the suite on random mutants [SEED=n] [OF=model or rtl]
+	@$(BIN)/python -m pip install -q --disable-pip-version-check mutmut==3.10.0
+	@PYTHONPATH=tb/benches $(BIN)/python -m mutants.drawn $(OF) $(if $(SEED),--seed $(SEED))
 
 coverage: setup ## Measure the benches' line coverage of hdl/, with Verilator
 	@$(BIN)/python tb/benches/long_runs.py coverage

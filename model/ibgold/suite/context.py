@@ -277,6 +277,14 @@ class TestContext(Partner):
             self.send(packet, bad=bad)
             await self.get(NodeInfo)
 
+    async def burst_while_stalled(self, *requests: Packet) -> None:
+        """Fill the device's queues. It may drop all but the first request."""
+        self.sink.throttle(1)
+        self.send(*(self.with_tid_and_key(it, tid=self.random.getrandbits(64)) for it in requests))
+        await self.wait(200 + sum(map(len, requests)) * 4 // self.backend.bytes_per_clock)
+        self.sink.throttle(0)
+        self.tell(f"{len(requests)} requests came while ready was low")
+
     async def learn(self) -> PortInfo:
         await self.get(NodeInfo)
         return await self.get(PortInfo)

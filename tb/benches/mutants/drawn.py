@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -31,7 +32,8 @@ def outcome_of(mutant, directory, *options):
         done = subprocess.run(command, capture_output=True, timeout=PATIENCE, check=False)
     except subprocess.TimeoutExpired:
         return "device.hang"
-    if done.returncode == 2:
+    if done.returncode == 2:  # Python code that cannot even be loaded, or a combinational loop
+        assert re.search(rb"python\.factory|stood still|Converge", done.stderr), done.stderr
         return "device.crash"
     if not done.returncode:
         return None
@@ -86,7 +88,7 @@ def judge_rtl(count, seed, directory):
 
 @click.command()
 @click.argument("only", nargs=-1, type=click.Choice(["model", "rtl"]))
-@click.option("--seed", default=1)
+@click.option("--seed", default=3)
 def main(only, seed):
     verdicts = []
     for name, count, run in (("model", 300, judge_model), ("rtl", 200, judge_rtl)):

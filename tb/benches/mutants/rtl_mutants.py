@@ -30,7 +30,11 @@ class RtlMutant(NamedTuple):
         """Gives the path of its ibgold.toml."""
         reference = load_config(REFERENCE)
         dut = dataclasses.asdict(reference.dut) | {"sources": [str(self.netlist)]}
-        dut |= {"parameters": {}, "tie": {}, "build_args": ["-Wno-fatal", "-Wno-lint"]}
+        dut |= {
+            "parameters": {},
+            "tie": {},
+            "build_args": ["-Wno-fatal", "-Wno-lint", "--no-assert"],
+        }
         (directory / "mutant.hex").write_text(f"{self.number:x}\n")
         config = directory / "ibgold.toml"
         config.write_text(f"device = {toml(reference.stated)}\ndut = {toml(dut)}\n")
@@ -44,6 +48,7 @@ class RtlMutant(NamedTuple):
             *(f"read_rtlil {design}", "design -save gold"),
             re.sub(r"-ctrl mutant \d+ \d+", "", self.command),
             *("rename -top mutant", "design -copy-from gold -as gold A:top"),
+            "dffunmap",  # what a register's input holds does not matter while it is not enabled
             *("rename -enumerate -pattern state_% t:$*dff*", "expose -evert t:$*dff* t:$mem_v2"),
             "miter -equiv -flatten -make_assert gold mutant miter",
             *("hierarchy -top miter", "opt -fast -keepdc"),
@@ -93,7 +98,8 @@ def _name(command):
     """It quotes the source, and has no line number, so an edit elsewhere does not change it."""
     words = command.split()[5:]
     option = dict(zip(words[::2], words[1::2], strict=True))
-    instance = ".".join(re.findall(r"\\(\w+(?:\[\d+\])?(?:\.\w+)*)", option["-cell"])[1:])
+    path = re.findall(r"\\(\w+(?:\[\d+\])?(?:\.\w+)*)", option["-cell"])[1:]
+    instance = ".".join(path or option.get("-wire", "").split("$")[0].split(".")[1:-1])
     kind = re.findall(r"[$:](?:proc)?([a-z_]+)\$\d", option["-cell"] + "$0") or ["memory"]
     fault = f"{option['-mode']} {option.get('-ctrlbit', '')}".strip()
     place = f"{kind[-1]}.{option['-port']}[{option['-portbit']}]"

@@ -116,13 +116,13 @@ async def each_entry_gets_the_share_of_its_weight(t: TestContext) -> None:
         ("low", VLArbitrationTable.LOW, VLArbitrationTable.HIGH, port.vl_arbitration_low_cap),
         ("high", VLArbitrationTable.HIGH, VLArbitrationTable.LOW, port.vl_arbitration_high_cap),
     ]
-    for (name, table, other, cap), size in itertools.product(tables, (1, 2, 3)):
-        if cap < 2:
+    for (name, table, other, cap), size in itertools.product(tables, (1, 3, 9)):
+        if cap < 2 or payload_of(size) > mtu(t):
             continue
         # The VLs take turns, and some entries between them have weight 0.
         count = min(cap, _MOST_ENTRIES)
         turns = [(rng.getrandbits(1), 0) for _ in range(count)]
-        used = sorted(rng.sample(range(count), min(count, 2 * size + 2) // 2 * 2))
+        used = sorted(rng.sample(range(count), min(count, size + 3) // 2 * 2))
         for number, place in enumerate(used):
             turns[place] = (number + size) % 2, rng.randint(1, 3)
         await set_arbitration(t, other)

@@ -132,6 +132,13 @@ async def a_burst_of_requests_gets_whole_replies(t: TestContext) -> None:
         await t.get(NodeInfo)
 
 
+@test("discover", Feature.TX_READY)
+async def replies_that_must_wait_stay_whole(t: TestContext) -> None:
+    await t.get(NodeInfo)
+    await t.burst_while_stalled(*[GET] * 9)
+    await t.get(NodeInfo)
+
+
 @test("discover", Feature.PINS)
 async def gaps_in_a_request_change_nothing(t: TestContext) -> None:
     for probability in (0.1, 0.5):

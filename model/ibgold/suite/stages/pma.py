@@ -62,8 +62,8 @@ async def the_pma_answers_whoever_asks(t: TestContext) -> None:
             wanted = {"base_version": BASE_VERSION, "class_version": PERF_CLASS_VERSION}
         for name, value in wanted.items():
             t.expect_field(reply, kind, name, [value], rules.ECHO, only_warn=harmless)
-    t.send(*(t.with_tid_and_key(query(t)) for _ in range(4)))
-    t.tell("4 requests came with no gap between them")
+    t.send(*(t.with_tid_and_key(query(t)) for _ in range(8)))
+    t.tell("8 requests came with no gap between them")
     await counters(t, PortCounters)
 
 

@@ -391,9 +391,8 @@ async def a_packet_waits_for_its_last_block_of_credit(t: TestContext) -> None:
     await t.wait(600)
     if t.has(Feature.CRCS):
         generous = LinkPacket.build(fccl=100)
-        t.send(
-            LinkPacket(generous[:-1] + bytes([generous[-1] ^ 1])), LinkPacket.build(op=2, fccl=100)
-        )
+        t.send(LinkPacket(generous[:-1] + bytes([generous[-1] ^ 1])))
+        t.send(*(LinkPacket.build(op=op, fccl=100) for op in (2, 4, 8, 15)))
     await t.wait(1000)
     await t.get(NodeInfo)  # a stalled VL must not hold up an SMP
     t.port.grant(0, 1)
