@@ -52,6 +52,7 @@ synth: .tools/eda/installed ## Place and route the RTL on an ECP5, at 125 MHz [S
 
 bench: setup ## Measure `check` against tshark, the RTL's throughput, and the time OpenSM takes
 	@$(BIN)/python scripts/check_speed.py
+	@$(BIN)/python scripts/check_size.py
 	@$(BIN)/python tb/benches/long_runs.py bench
 	@$(BIN)/python scripts/fabric_speed.py
 

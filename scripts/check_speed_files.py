@@ -175,7 +175,7 @@ def _transport() -> Iterator[tuple[int, bytes, bool]]:
         yield connection, packet(0x11, 0x200 + connection, psns[connection], aeth), True
 
 
-def _rc_data() -> Traffic:
+def rc_traffic() -> Traffic:
     for connection, rest, is_ack in _transport():
         lids = (1, 2 + connection % 16)[:: 1 if is_ack else -1]
         lrh = struct.pack(">HHHH", 2, lids[0], len(rest) // 4 + 3, lids[1])
@@ -208,7 +208,7 @@ def _write(file: BinaryIO, traffic: Traffic) -> None:
 
 def _write_corrupted(file: BinaryIO, corrupt: Callable[[bytes], bytes]) -> None:
     """Half SMPs and half data."""
-    both = chain.from_iterable(zip(_sweep(), _rc_data(), strict=False))
+    both = chain.from_iterable(zip(_sweep(), rc_traffic(), strict=False))
     _write(file, ((corrupt(packet), from_device) for packet, from_device in both))
 
 
@@ -221,7 +221,7 @@ def polling(file: BinaryIO) -> None:
 
 
 def rc_data(file: BinaryIO) -> None:
-    _write(file, _rc_data())
+    _write(file, rc_traffic())
 
 
 def repeated(file: BinaryIO) -> None:
@@ -229,7 +229,7 @@ def repeated(file: BinaryIO) -> None:
 
 
 def mixed(file: BinaryIO) -> None:
-    _write(file, chain(islice(_sweep(), 15_000), islice(_rc_data(), 15_000)))
+    _write(file, chain(islice(_sweep(), 15_000), islice(rc_traffic(), 15_000)))
 
 
 def reversed_crcs(file: BinaryIO) -> None:

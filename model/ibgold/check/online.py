@@ -45,7 +45,7 @@ class _Request:
     time: int
     expectation: Expectation
     overlaps_previous: bool  # another was unanswered, so VL15 may drop this one
-    after: tuple[Packet, Drop] | None  # the packet just before it, if that had to be dropped
+    after: tuple[Packet, Drop] | None  # the last packet to be dropped, if no reply came since
 
 
 class OnlineChecker:
@@ -66,7 +66,7 @@ class OnlineChecker:
         self._traps, self._credits = TrapMonitor(), CreditMonitor()
         self._awaited: list[_Request] = []
         self._others: deque[_Request] = deque(maxlen=_MOST_REMEMBERED)
-        self._just_dropped: tuple[Packet, Drop] | None = None
+        self._last_dropped: tuple[Packet, Drop] | None = None
 
     @property
     def is_changing(self) -> bool:
@@ -105,7 +105,7 @@ class OnlineChecker:
             rule = None if each.overlaps_previous else each.expectation.rule_if_no_reply
             if rule and (fault := unanswered(rule, each.packet, self.port_model)):
                 if each.after:
-                    before = f"The packet before it had {fault_in(*each.after)}."
+                    before = f"It has been silent since a packet with {fault_in(*each.after)}."
                     fault = replace(fault, message=f"{fault.message}\n{before}")
                 found.append((each.record, fault))
             self._follow_doubtful(each)
@@ -130,9 +130,10 @@ class OnlineChecker:
             # The Set before it may change what is expected of it.
             expectation = Expectation(rule_if_no_reply=expectation.rule_if_no_reply)
         request = _Request(
-            record, packet, self._now, expectation, bool(self._awaited), self._just_dropped
+            record, packet, self._now, expectation, bool(self._awaited), self._last_dropped
         )
-        self._just_dropped = (packet, expectation.drop) if expectation.drop else None
+        if expectation.drop:
+            self._last_dropped = packet, expectation.drop
         # While the port is on its way back, the wait may be long.
         if expectation.rule_if_no_reply or (
             self.port_model.is_restarting and packet.smp and not expectation.rule_if_reply
@@ -198,7 +199,7 @@ class OnlineChecker:
             yield from self._check_reply(packet, mad.tid)
 
     def _check_reply(self, reply: Packet, tid: int) -> Iterator[Finding]:
-        request = self._request_for(tid)
+        request, self._last_dropped = self._request_for(tid), None
         if not request:
             yield finding(rules.UNASKED, f"{reply} answers no request that is open.")
             return

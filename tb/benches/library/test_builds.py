@@ -155,4 +155,5 @@ def test_any_path_will_do_for_vhdl(ibgold, monkeypatch):
     monkeypatch.chdir(shutil.copytree(TINY_VHDL, AWKWARD))
     status, text = ibgold("verify", FIRST, "--waves")
     assert status == 0, text
-    assert Path("ibgold-results/job-1/waves.ghw").stat().st_size
+    status, text = ibgold("check", "ibgold-results/job-1/waves.ghw", "--map", "ibgold.toml")
+    assert (status, text.splitlines()[0]) == (0, "PASS: 6 packets, no violation")

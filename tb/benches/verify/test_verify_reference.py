@@ -34,6 +34,13 @@ def test_a_planted_fault_is_caught_and_named(name, tmp_path):
     assert (failed["name"], finding["rule"]) == (test, mutant.rule)
 
 
+def test_silence_after_gaps_names_them(tmp_path):
+    needs(why_unusable("icarus"))
+    mutant = MUTANTS["the receive CRC runs on in a gap"]
+    _, finding = first_finding(mutant, tmp_path, "icarus", ["gaps_in_a_request_change_nothing"])
+    assert "valid was low in 10% of the request's clocks" in finding["message"]
+
+
 def test_the_again_command_gives_the_same_finding(tmp_path):
     needs(why_unusable("icarus"))
     mutant = MUTANTS["a stall loses a beat"]
