@@ -13,7 +13,7 @@ from paths import BENCHES, REFERENCE, ROOT, SYMBOLS
 from variants import FAST_TIMERS, FUNCTIONAL, SLOW_MHZ, with_lanes, write_variant
 
 LEAST_COVERAGE = 0.95
-LEAST_SPEED_UP = 5
+LEAST_SPEED_UP = 7
 
 
 def play(name, variant, benches, simulator="verilator", seed=0, build_args=()):
@@ -54,18 +54,21 @@ def bench():
 
 def speed():
     print("290-byte SMPs a CPU second, through hdl/ at 64 bits in Verilator:", flush=True)
-    rates = []
-    for name, transactor in (("per-clock drivers", False), ("the transactor", True)):
-        os.environ["REQUESTS"] = "1000" if transactor else "200"
+    rates = [0, 0]
+    # The machine's speed varies, so the two take turns, with rounds that last about as long.
+    for transactor in (False, True) * 4:
+        os.environ["REQUESTS"] = "280" if transactor else "40"
         run = simulate(
             REFERENCE,
             [BENCHES / "endpoint/speed.py"],
-            build_dir=ROOT / "build" / f"speed-{len(rates)}",
+            build_dir=ROOT / "build" / f"speed-{transactor:d}",
             simulator="verilator",
             transactor=transactor,
         )
-        rates.append(int(re.findall(r"RATE (\d+)", run.log.read_text())[0]))
-        print(f"  {name}: {rates[-1]}, or {rates[-1] / rates[0]:.1f} times", flush=True)
+        rate = int(re.findall(r"RATE (\d+)", run.log.read_text())[0])
+        rates[transactor] = max(rates[transactor], rate)
+    for name, rate in zip(("per-clock drivers", "the transactor"), rates, strict=True):
+        print(f"  {name}: {rate}, or {rate / rates[0]:.1f} times", flush=True)
     if rates[1] < LEAST_SPEED_UP * rates[0]:
         sys.exit(f"FAIL: the transactor must be {LEAST_SPEED_UP} times as fast")
 

@@ -8,7 +8,7 @@ from ibgold.check.checker import FRAMING_RULES, Checker
 from ibgold.check.finding import Finding, finding
 from ibgold.check.link import rules as link_rules
 from ibgold.check.link.credits import CreditMonitor
-from ibgold.check.packet.headers import Identity
+from ibgold.check.packet.headers import Identity, check_headers
 from ibgold.check.record import Found, Record
 from ibgold.check.rule import Severity
 from ibgold.check.sma import rules
@@ -28,6 +28,7 @@ from ibgold.check.sma.reply import Answer
 from ibgold.check.sma.stimulus import fault_in
 from ibgold.check.sma.traps import IN_FLIGHT, TrapMonitor
 from ibgold.endpoint.drops import Drop
+from ibgold.endpoint.link.checks import check_frame
 from ibgold.mad.attributes import PortState
 from ibgold.mad.datagram import SMP, Method, PerfMAD
 from ibgold.mad.packet import Packet
@@ -47,6 +48,9 @@ class _Request:
     overlaps_previous: bool  # another was unanswered, so VL15 may drop this one
     after: tuple[Packet, Drop] | None  # the last packet to be dropped, if no reply came since
 
+    def __post_init__(self) -> None:
+        self.is_set = bool(self.packet.smp and self.packet.smp.method == Method.SET)
+
 
 class OnlineChecker:
     """`identity` is the stated part of [device]. Set `has_pma` if the PMA must answer."""
@@ -57,6 +61,7 @@ class OnlineChecker:
         self.has_pma = False
         self._identity, self._flow_control, self._scale = identity, flow_control, management_scale
         self._constants: dict[int, bytes] = {}
+        self._valid_data: dict[int, bytes] = {}  # by attribute ID
         self._now = 0
         self._latency: int | None = None
         self.reset()
@@ -70,9 +75,7 @@ class OnlineChecker:
 
     @property
     def is_changing(self) -> bool:
-        return any(
-            each.packet.smp and each.packet.smp.method == Method.SET for each in self._awaited
-        )
+        return any([each.is_set for each in self._awaited])  # noqa: C419 - a list is quicker
 
     @property
     def latency(self) -> int:
@@ -144,7 +147,7 @@ class OnlineChecker:
         return expectation
 
     def from_device(self, record: Record) -> list[Finding]:
-        found = Checker(self._identity).feed(record)
+        found = self._check_alone(record)
         broken = [each.rule for each in found if each.severity == Severity.VIOLATION]
         if record.link_packet:
             update = None if broken else LinkPacket(record.data).fields
@@ -161,6 +164,20 @@ class OnlineChecker:
             if request and (faults := self._check_unwanted(request, packet)):
                 return faults
         return found
+
+    def _check_alone(self, record: Record) -> list[Finding]:
+        """Nearly every packet is intact, and then needs no search for a mistake."""
+        if not record.link_packet:
+            packet = Packet.of(record.data)
+            if packet.bth and not check_frame(packet):
+                smp = packet.smp
+                # An identity that has passed once need not be judged again.
+                is_known = smp and self._valid_data.get(smp.attribute_id) == smp.data
+                found = list(check_headers(packet, None if is_known else self._identity))
+                if smp and not found and (smp.method, smp.status) == (Method.GET_RESP, 0):
+                    self._valid_data[smp.attribute_id] = smp.data
+                return found
+        return Checker(self._identity).feed(record)
 
     def _check_unwanted(self, request: _Request, reply: Packet) -> list[Finding]:
         if not (fault := unwanted(request.expectation, request.packet, reply)):
@@ -229,6 +246,8 @@ class OnlineChecker:
 
     def _request_for(self, tid: int) -> _Request | None:
         """The request with this TID; failing that the likeliest, for the echo rules to explain."""
+        if self._awaited and (mad := self._awaited[0].packet.mad) and mad.tid == tid:
+            return self._awaited.pop(0)
         candidates = [*self._awaited, *reversed(self._others)]
         matching = (each for each in candidates if each.packet.mad and each.packet.mad.tid == tid)
         recent = [

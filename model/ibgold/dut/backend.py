@@ -159,7 +159,8 @@ class Backend(ABC):
         """
 
         def record(taken: Frame) -> None:
-            self._record(whole := Frame(frame.data, taken.time, frame.bad), from_device=False)
+            whole = taken if taken.data is frame.data else Frame(frame.data, taken.time, frame.bad)
+            self._record(whole, from_device=False)
             sent(whole)
 
         if self.lanes and symbols:

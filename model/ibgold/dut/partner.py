@@ -236,6 +236,7 @@ class Partner:
         """While a Set is on its way, device and model may differ on what they would accept."""
         if (
             not self._flow_control
+            or self.port.is_quiet
             or not self._backend.is_free
             or self.port_paused
             or self.in_reset()
@@ -263,7 +264,8 @@ class Partner:
             self.port.use_vls(self.scoreboard.operational_vls)
             arrived = self.corrupt_out(Frame(data))
             self.port.receive(arrived.data, bad=arrived.bad)
-            self.host_delivered += iter(self.port.deliver, None)
+            if self.port.link_port.for_user:
+                self.host_delivered += iter(self.port.deliver, None)
             self._send_next()
 
     def _on_lanes(self, found: Finding) -> None:

@@ -52,6 +52,15 @@ class HostPort(ManagerPort):
         return self.link_port.link.state == PortState.ACTIVE
 
     @property
+    def is_quiet(self) -> bool:
+        """A quick look, for a bench that asks after every packet. If False, `transmit` decides."""
+        port = self.link_port
+        for credits in port.credits.vls[: 1 << port.settings.operational_vls - 1]:
+            if credits.last_sent_fccl != credits.fccl:
+                return False
+        return not any(port.sender.queues)
+
+    @property
     def backlog(self) -> int:
         """The packets that wait for credit."""
         return sum(map(len, self.link_port.sender.queues))

@@ -10,7 +10,7 @@ from cocotbext.ib import LinkPartner
 from cocotbext.ib import backend as pins
 from ibgold import NodeInfo, subn_get
 
-ROUNDS = 9
+ROUNDS = 15
 OUTSTANDING = 4  # as OpenSM
 
 

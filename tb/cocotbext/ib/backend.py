@@ -96,7 +96,7 @@ class CocotbBackend(Backend):
         super().__init__(ports.attach, ports.time_scale, clock_ns=clock_ns, timeout=ports.timeout)
         self.pcap, self.longest_wait = _pcap(), _LONGEST_WAIT_CLOCKS * clock_ns
         self._activity = Event()
-        self._conditions: list[Callable[[], object]] = []  # of the tasks that wait in `run`
+        self._waits: list[tuple[int, Callable[[], object]]] = []  # the arguments of each `run`
         self._ticker: Task[None] | None = None
         wiring = json.loads(os.environ.get(WIRING_VARIABLE, "{}"))
         shapes = {key: StreamFormat(**each) for key, each in wiring.get("shapes", {}).items()}
@@ -192,16 +192,16 @@ class CocotbBackend(Backend):
             Clock(self.clock, self.period, impl="gpi").start(start_high=False)
 
     async def run(self, until: int, done: Callable[[], object]) -> None:
-        """A long wait ends at the next tick, since a timer for each wait would be slow."""
+        """A long wait ends at a tick, since a timer for each wait would be slow."""
         if (left := until - now()) < TICK_CLOCKS * self.clock_ns:
             await self.wait(min(left, _POLL_CLOCKS * self.clock_ns))
         else:
             self._activity.clear()
-            self._conditions.append(done)
+            self._waits.append(wait := (until, done))
             try:
                 await self._activity.wait()
             finally:
-                self._conditions.remove(done)
+                self._waits.remove(wait)
 
     async def wait(self, nanoseconds: float) -> None:
         """It ends at a rising edge of the clock."""
@@ -252,7 +252,7 @@ class CocotbBackend(Backend):
 
         def call(argument: T) -> None:
             callback(argument)
-            for done in self._conditions:
+            for _, done in self._waits:
                 if done():
                     self._activity.set()
 
@@ -264,4 +264,5 @@ class CocotbBackend(Backend):
         while True:
             await tick
             self.listener.on_tick()
-            self._activity.set()
+            if any(until <= now() or done() for until, done in self._waits):
+                self._activity.set()

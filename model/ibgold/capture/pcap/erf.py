@@ -12,6 +12,7 @@ from ibgold.wire.link_packet import LinkPacket
 
 # The timestamp alone is little-endian. Then: type, flags, rlen, lctr and wlen.
 _TIME, _REST = struct.Struct("<Q"), struct.Struct(">8xBBHHH")
+_AFTER_TIME = struct.Struct(">BBHHH")
 _SIZE = _REST.size
 _ETHERNET, _DATA_PACKET, _LINK_PACKET, _LAST_TYPE = 2, 21, 25, 48
 _MORE_HEADERS, _EXTENSION_SIZE = 0x80, 8
@@ -70,14 +71,25 @@ def pack_erf(record: Record) -> bytes:
         kind = _LINK_PACKET
         if len(data) == LinkPacket.SIZE:  # padding would hide a wrong size
             data = data.ljust(_PADDED_LINK_PACKET, b"\0")
-    flags = _VARIABLE_LENGTH | record.cut_off * _TRUNCATED | record.bad * _RX_ERROR
-    flags |= (tap.side or 0) & _INTERFACE
-    if tap.is_simulated:
-        flags |= _SIMULATED | _NO_BENCH * (not tap.is_bench)
+    flags = flags_of(tap) | record.cut_off * _TRUNCATED | record.bad * _RX_ERROR
     data = data[: 0xFFFF - _SIZE - len(pad)]
-    rest = _REST.pack(kind, flags, _SIZE + len(pad + data), record.after_gap, len(data))
-    stamp = ((record.time or 0) << 32) // 10**9 % (1 << 64)
-    return _TIME.pack(stamp) + rest[_TIME.size :] + pad + data
+    rest = _AFTER_TIME.pack(kind, flags, _SIZE + len(pad + data), record.after_gap, len(data))
+    return _stamp(record.time or 0) + rest + pad + data
+
+
+def pack_plain_erf(packet: bytes, time: int, flags: int) -> bytes:
+    """As `pack_erf`, for a data packet with nothing to remark on."""
+    size = len(packet)
+    return _stamp(time) + _AFTER_TIME.pack(_DATA_PACKET, flags, _SIZE + size, 0, size) + packet
+
+
+def flags_of(tap: Tap) -> int:
+    flags = _VARIABLE_LENGTH | (tap.side or 0) & _INTERFACE
+    return flags | _SIMULATED | _NO_BENCH * (not tap.is_bench) if tap.is_simulated else flags
+
+
+def _stamp(time: int) -> bytes:
+    return _TIME.pack((time << 32) // 10**9 % (1 << 64))
 
 
 def is_erf(start: bytes) -> bool:

@@ -3,10 +3,13 @@
 import struct
 from typing import BinaryIO
 
-from ibgold.capture.pcap.erf import pack_erf
+from ibgold.capture.pcap.erf import flags_of, pack_erf, pack_plain_erf
 from ibgold.capture.pcap.pcap import FILE_HEADER, LINKTYPE_ERF, MAX_RECORD_SIZE, NANO, RECORD_HEADER
 from ibgold.check.record import DEVICE, HOST, Record, Tap
+from ibgold.wire.data_packet import MAX_PACKET_SIZE
 from ibgold.wire.link_packet import LinkPacket
+
+_RECORD = struct.Struct(f"<{RECORD_HEADER}")
 
 
 class PcapWriter:
@@ -17,6 +20,7 @@ class PcapWriter:
         self._taps = [
             Tap(side, is_simulated=is_bench, is_bench=is_bench) for side in (HOST, DEVICE)
         ]
+        self._flags = [flags_of(tap) for tap in self._taps]
         stream.write(
             struct.pack(f"<{FILE_HEADER}", NANO, 2, 4, 0, 0, MAX_RECORD_SIZE, LINKTYPE_ERF)
         )
@@ -29,12 +33,22 @@ class PcapWriter:
         self, packet: bytes, *, nanoseconds: int = 0, from_device: bool = False, bad: bool = False
     ) -> None:
         """Wireshark shows the host's packets on interface 0, and the device's on 1."""
-        record = Record(packet, time=nanoseconds, tap=self._taps[from_device], bad=bad)
-        record.link_packet, record.after_gap = isinstance(packet, LinkPacket), self._after_gap
-        self._after_gap = False
-        self.add(record)
+        if (
+            bad
+            or self._after_gap
+            or isinstance(packet, LinkPacket)
+            or len(packet) > MAX_PACKET_SIZE
+        ):
+            record = Record(packet, time=nanoseconds, tap=self._taps[from_device], bad=bad)
+            record.link_packet, record.after_gap = isinstance(packet, LinkPacket), self._after_gap
+            self._after_gap = False
+            self.add(record)
+        else:  # a bench comes here for nearly every packet
+            self._write(pack_plain_erf(packet, nanoseconds, self._flags[from_device]), nanoseconds)
 
     def add(self, record: Record) -> None:
-        erf, (seconds, ticks) = pack_erf(record), divmod(record.time or 0, 10**9)
-        head = struct.pack(f"<{RECORD_HEADER}", seconds % (1 << 32), ticks, len(erf), len(erf))
-        self._stream.write(head + erf)
+        self._write(pack_erf(record), record.time or 0)
+
+    def _write(self, erf: bytes, nanoseconds: int) -> None:
+        seconds, ticks = divmod(nanoseconds, 10**9)
+        self._stream.write(_RECORD.pack(seconds % (1 << 32), ticks, len(erf), len(erf)) + erf)

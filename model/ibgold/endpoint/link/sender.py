@@ -46,7 +46,7 @@ class Sender:
         return not self._credits.enabled or self._credits.vls[vl].may_send(size)
 
     def choose(self) -> Packet | None:
-        if not (ready := self.ready()):
+        if not (any(self.queues) and (ready := self.ready())):
             return None
         vl = self._arbiter.choose(ready, self._port.settings.vl_high_limit)
         return None if vl is None else self.take(vl)

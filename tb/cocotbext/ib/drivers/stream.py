@@ -1,12 +1,13 @@
 """Packets on a stream of beats: a cocotb-bus driver and monitors, which wake on every clock."""
 
+import functools
 import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import cocotb
-from cocotb.simtime import get_sim_time
+from cocotb.simtime import convert, get_sim_time
 from cocotb_bus.drivers import BusDriver
 from cocotb_bus.monitors import BusMonitor
 
@@ -22,7 +23,12 @@ MISPLACED = "must be high on a packet's first beat, and on no other"
 
 def now() -> int:
     """The simulated time, in nanoseconds."""
-    return round(get_sim_time("ns"))
+    return round(get_sim_time() / _steps_in_a_nanosecond())
+
+
+@functools.cache
+def _steps_in_a_nanosecond() -> float:
+    return 1 / convert(1, "step", to="ns")
 
 
 def checked(frame: Frame | bytes, shape: StreamFormat) -> Frame:

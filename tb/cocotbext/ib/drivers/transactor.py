@@ -46,6 +46,10 @@ class ChunkSource(_Instance):
     def __init__(self, instance: Any, shape: StreamFormat) -> None:
         super().__init__(instance)
         self.shape, self.data_beats = shape, 0
+        self._chunk_size, self._size_width = chunk_beats(shape) * shape.lanes, size_width(shape)
+        # For each size of a last beat, what the size signal says of a full beat and of that one.
+        full = shape.size_value(shape.lanes) << self._size_width
+        self._sizes = [full | shape.size_value(n + 1) for n in range(shape.lanes)]
         self._slots = instance.chunk0, instance.chunk1
         # Each chunk's bits, and for a packet's last, the packet and whom to tell.
         self._chunks: deque[tuple[int, Frame | None, Sent]] = deque()
@@ -57,9 +61,8 @@ class ChunkSource(_Instance):
 
     def put(self, frame: Frame | bytes, sent: Sent = None) -> None:
         frame, shape = checked(frame, self.shape), self.shape
-        beats, step = shape.beats(frame.data), chunk_beats(shape) * shape.lanes
-        width, last_size = size_width(shape), (len(frame.data) - 1) % shape.lanes + 1
-        sizes = shape.size_value(shape.lanes) << width | shape.size_value(last_size)
+        beats, step, width = shape.beats(frame.data), self._chunk_size, self._size_width
+        sizes = self._sizes[(len(frame.data) - 1) % shape.lanes]
         for at in range(0, len(beats), step):
             data, last = beats[at : at + step], at + step >= len(beats)
             flags = 16 | (frame.bad and last) << 3 | frame.link_packet << 2 | last << 1 | (at == 0)
