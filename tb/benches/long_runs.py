@@ -56,7 +56,7 @@ def speed():
     print("290-byte SMPs a CPU second, through hdl/ at 64 bits in Verilator:", flush=True)
     rates = [0, 0]
     # The machine's speed varies, so the two take turns, with rounds that last about as long.
-    for transactor in (False, True) * 4:
+    for transactor in (False, True) * 6:
         os.environ["REQUESTS"] = "280" if transactor else "40"
         run = simulate(
             REFERENCE,

@@ -82,6 +82,10 @@ class OnlineChecker:
         """That of the quickest reply so far, in ns."""
         return self._latency or 2000
 
+    def forget_latency(self) -> None:
+        """The waits follow it, so a test that must repeat exactly starts without it."""
+        self._latency = None
+
     def advance(self, now: int) -> None:
         self._now = now
         self.port_model.advance(now)

@@ -24,7 +24,7 @@ class StreamError(AssertionError):
     problem = ""  # the message without its time
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Frame:
     """One packet as it crossed a stream. `time` is that of its last beat, in nanoseconds."""
 
@@ -32,6 +32,10 @@ class Frame:
     time: int = 0
     bad: bool = False  # it ended in EBP
     spare: bytes = b""  # the rest of the last beat, where no signal tells whether it counts
+
+    def __init__(self, data: bytes, time: int = 0, bad: bool = False, spare: bytes = b"") -> None:
+        # Each packet makes several, and the generated method of a frozen class is slow.
+        vars(self).update(data=data, time=time, bad=bad, spare=spare)
 
     @property
     def link_packet(self) -> bool:
@@ -164,6 +168,14 @@ class BeatAssembler:
             self._deliver(dataclasses.replace(frame, bad=True) if read("bad") else frame)
         elif len(self.gathered) > MAX_PACKET_SIZE:
             raise self.error(time, "last", f"has not come in {MAX_PACKET_SIZE} bytes")
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.gathered
+
+    def take_packet(self, data: str, last_size: int, time: int) -> None:
+        """A quicker `take`, for all the beats of a data packet whose other signals are in order."""
+        self._deliver(Frame(Packet(self._bytes(data, last_size, time, sure=True)), time))
 
     def error(self, time: int, role: str, problem: str) -> StreamError:
         error = StreamError(f"at {time} ns, {self.shape.names[role]} {problem}")

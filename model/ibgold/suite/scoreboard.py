@@ -23,6 +23,7 @@ class SuiteScoreboard(Scoreboard):
     def start_test(self, name: str, waivers: Collection[str]) -> None:
         self._test, self._waivers = name, waivers
         self.warnings.clear()
+        self.conversation.forget_latency()
 
     def waiver_of(self, found: Finding) -> str:
         """The rule or the test whose waiver covers a finding, if one does."""

@@ -32,6 +32,13 @@ SOURCES = [str(each) for each in load_config(SYMBOLS).sources()]
 NOT_ON_LANES = {
     "back_pressure_changes_nothing",
     "a_brief_retrain_keeps_the_port_active",
+    "a_port_that_is_disabled_stays_down",
+    "data_waits_for_the_end_of_a_retrain",
+    "each_entry_gets_the_share_of_its_weight",
+    "only_an_active_port_outlasts_a_retrain",
+    "replies_that_must_wait_stay_whole",
+    "retrains_and_lost_links_are_counted",
+    "the_high_limit_lets_the_low_table_in",
     "the_high_table_goes_first_and_weight_0_never",
 }
 NOT_AT_1X = {"each_lane_may_be_first_or_last", "a_1x_peer_gets_a_1x_link"}

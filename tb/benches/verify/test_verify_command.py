@@ -60,7 +60,7 @@ def test_the_vhdl_example_passes_discover(ibgold):
     assert ibgold("init", TINY_VHDL / "tiny_endpoint.vhd", "--top", "tiny_endpoint")[0] == 0
     assert load_config(Path("ibgold.toml")).dut.tx == load_config(TINY_VHDL / "ibgold.toml").dut.tx
     status, text = ibgold("verify", "--stage", "discover", "-P", "VENDOR_ID=0x123456")
-    assert (status, "19 passed" in text) == (0, True), text
+    assert (status, "21 passed" in text) == (0, True), text
     assert read_packets("ibgold-results/packets.pcap")[1][129:132].hex() == "123456"
 
 

@@ -1,5 +1,7 @@
 """Whether a reply carries back what its request had, and goes to the right place."""
 
+from operator import attrgetter
+
 from ibgold.check.finding import Finding, downgrade_to_warning
 from ibgold.check.packet.headers import wrong_field
 from ibgold.check.sma import rules, stimulus
@@ -20,6 +22,8 @@ _PATH_AT = {
 _INITIAL_PATH, _RETURN_PATH = _PATH_AT.values()
 _PATH_SIZE = _RETURN_PATH - _INITIAL_PATH
 _ECHOED = ("mgmt_class", "attribute_id", "attribute_modifier")
+_DIRECTED_ECHO = attrgetter(*_ECHOED, "hop_count", "hop_pointer", "dr_slid", "dr_dlid")
+_DLID, _SLID, _GET_RESP = LRH.FIELDS["dlid"].span, LRH.FIELDS["slid"].span, Method.GET_RESP.value
 
 
 def subject(mad: MadHeader) -> tuple[int, int, int]:
@@ -31,12 +35,27 @@ def check_echo(request: Packet, reply: Packet, model: PortModel) -> list[Finding
     asked, got = request.mad, reply.mad
     if not (asked and got):
         return []
-    found = check_echoed_headers(request, reply, model)
+    found = (
+        []
+        if _is_plain_echo(asked, got, request, reply)
+        else check_echoed_headers(request, reply, model)
+    )
     if asked.tid != got.tid:
         found.insert(0, wrong_field(rules.ECHO, reply, type(got), "tid", asked.tid))
     if isinstance(asked, DirectedSMP) and isinstance(got, DirectedSMP):
         found += check_paths(asked.hop_pointer, asked.hop_count, request, reply, model)
     return with_stimulus(found, request)
+
+
+def _is_plain_echo(asked: MadHeader, got: MadHeader, request: bytes, reply: bytes) -> bool:
+    """A quick way to pass the usual reply to a directed SMP."""
+    return (
+        isinstance(asked, DirectedSMP)
+        and isinstance(got, DirectedSMP)
+        and got.method == _GET_RESP
+        and _DIRECTED_ECHO(got) == _DIRECTED_ECHO(asked)
+        and reply[_DLID] == request[_SLID]
+    )
 
 
 def with_stimulus(found: list[Finding], request: bytes) -> list[Finding]:

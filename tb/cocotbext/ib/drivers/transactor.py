@@ -113,6 +113,10 @@ class ChunkSink(_Instance):
         self.has_stalled = False
         self._in_reset, self._on_error = in_reset, on_error
         self._assembler = BeatAssembler(shape, callback, trailer=trailer)
+        self._size_width = width = size_width(shape)
+        # The size and the flags that end a good data packet, for each size of its last beat.
+        sizes = range(1, shape.lanes + 1) if shape.size_role else ()
+        self._last_sizes = {f"{shape.size_value(n):0{width}b}110000": n for n in sizes}
 
     @property
     def idle(self) -> bool:
@@ -136,12 +140,16 @@ class ChunkSink(_Instance):
                 self._on_error(error)
 
     def _take(self, bits: str) -> None:
+        data_ends = -22 - self._size_width
+        if (size := self._last_sizes.get(bits[data_ends:-16])) and self._assembler.is_empty:
+            data = bits[data_ends - 8 * self.shape.lanes * int(bits[-16:], 2) : data_ends]
+            self._assembler.take_packet(data, size, now())
+            return
         valid, last, link_packet, bad, unstable, misplaced = list(bits[-22:-16])
         if unstable == "1":
             raise self._assembler.error(now(), "valid", UNSTABLE)
         if misplaced == "1":
             raise self._assembler.error(now(), "first", MISPLACED)
-        data_ends = -22 - size_width(self.shape)
         others = {"valid": valid, "last": last, "link_packet": link_packet, "bad": bad}
         others[self.shape.size_role or ""] = bits[data_ends:-22]
         data = bits[data_ends - 8 * self.shape.lanes * int(bits[-16:], 2) : data_ends]

@@ -109,7 +109,8 @@ module ibgold_sink #(
         mid_packet <= last !== 1'b1;
         if ({valid, last, unstable, misplaced} !== 4'b1000 || beats == BEATS - 1
             || (HAS_KEEP && (&size) !== 1'b1)) begin
-          chunk <= {gathered, size, valid, last, link_packet, bad, unstable, misplaced, beats + 16'd1};
+          // Only Python reads it. With `<=`, Verilator would copy all of it twice on every clock.
+          chunk = {gathered, size, valid, last, link_packet, bad, unstable, misplaced, beats + 16'd1};
           chunks <= chunks + 1;  // after the chunk, which Python reads as this changes
           beats <= 0;
         end
