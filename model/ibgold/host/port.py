@@ -10,6 +10,7 @@ from ibgold.wire.headers import MANAGEMENT_VL, port_lids
 from ibgold.wire.link_packet import CREDIT_MODULUS, LinkPacket, Op, blocks
 
 HOST = Device(node_guid=0x0200_0000_0000_00FF, data_vls=8)
+_TAKEN = Outcome()
 
 
 class ManagerPort(Endpoint):
@@ -33,7 +34,8 @@ class ManagerPort(Endpoint):
 
     def charge(self, data: bytes) -> None:
         """Count in FCTBS a packet that goes on the cable without passing this port's queues."""
-        if data and (vl := Packet.of(data).vl) in self.link_port.operational_vls:
+        vl = data[0] >> 4 if data else MANAGEMENT_VL
+        if vl != MANAGEMENT_VL and vl in self.link_port.operational_vls:
             credits = self.link_port.credits
             if credits.op == Op.NORMAL:
                 credits.vls[vl].spend(blocks(len(data)))
@@ -102,7 +104,7 @@ class HostPort(ManagerPort):
         port = self.link_port
         if isinstance(data, Packet) and data.lrh and data.vl == MANAGEMENT_VL:
             port.counters.packet("rcv", data.lrh)
-            return Outcome()  # an SMP is for the manager, which judges it itself
+            return _TAKEN  # an SMP is for the manager, which judges it itself
         outcome = super().receive(data, bad=bad)
         if isinstance(data, LinkPacket) and data.fields and not outcome.drop:
             if data.fields.op == Op.INIT:

@@ -1,9 +1,12 @@
 """The back end for [dut]: RTL in a simulator, on the ports that an ibgold.toml describes."""
 
+import atexit
 import contextlib
 import functools
 import json
 import os
+import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -37,6 +40,7 @@ Sink = PacketSink | ChunkSink | LaneSink
 T = TypeVar("T")
 
 _POLL_CLOCKS = 32
+_PCAP_BUFFER, _FLUSH_SECONDS = 1 << 16, 0.1
 _LONGEST_WAIT_CLOCKS = 625_000  # two and a half seconds of 250,000 clocks, for a lease
 
 
@@ -49,9 +53,21 @@ def running_config(path: str | os.PathLike[str] | None = None) -> Config:
 
 @functools.cache
 def _pcap() -> PcapWriter | None:
-    """One file for all the tests of a run. Unbuffered, so that it outlives a crash."""
-    path = os.environ.get(PCAP_VARIABLE)
-    return PcapWriter(Path(path).open("wb", buffering=0), is_bench=True) if path else None
+    """One file for all the tests of a run."""
+    if not (path := os.environ.get(PCAP_VARIABLE)):
+        return None
+    # A system call for each packet is slow. The thread keeps the file whole even if the simulator
+    # hangs, and is then killed.
+    file = Path(path).open("wb", buffering=_PCAP_BUFFER)  # noqa: SIM115
+    atexit.register(file.flush)
+
+    def keep_flushing() -> None:
+        while True:
+            time.sleep(_FLUSH_SECONDS)
+            file.flush()
+
+    threading.Thread(target=keep_flushing, daemon=True).start()
+    return PcapWriter(file, is_bench=True)
 
 
 def _symbol_port(dut: Any, stream: Stream) -> SymbolPort:

@@ -15,7 +15,7 @@ from ibgold.wire.crc import VCRC_SIZE, is_second_vcrc
 from ibgold.wire.data_packet import MAX_PACKET_SIZE, stated_size
 from ibgold.wire.link_packet import LinkPacket
 
-GROUPS = ("data", "packet", "dir", "valid", "ready", "first", "last", "time")
+GROUPS = ("data", "packet", "dir", "valid", "ready", "first", "last")
 
 
 def compiled(pattern: str) -> re.Pattern[str]:

@@ -41,9 +41,9 @@ class Counters:
         # VL15 has no multicast, whatever SLID a request gave its reply to go to.
         is_multicast = lrh.dlid in MULTICAST_LIDS and lrh.vl != MANAGEMENT_VL
         cast = "multicast" if is_multicast else "unicast"
-        self.add(f"{direction}_data", lrh.pkt_len)
-        self.add(f"{direction}_pkts")
-        self.add(f"{cast}_{direction}_pkts")
+        self._totals[f"{direction}_data"] += lrh.pkt_len
+        self._totals[f"{direction}_pkts"] += 1
+        self._totals[f"{cast}_{direction}_pkts"] += 1
 
     def read(self, kind: type[C]) -> C:
         """Each count stops at all ones."""

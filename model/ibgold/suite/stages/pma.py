@@ -5,8 +5,10 @@ from typing import Any
 
 from ibgold.check.sma import rules
 from ibgold.dut.features import Feature
+from ibgold.endpoint.link.attributes import VIOLATION_COUNTERS
 from ibgold.mad.attributes import (
     NodeInfo,
+    PortInfo,
     PortState,
 )
 from ibgold.mad.counters import EXTENDED_COUNTERS, ClassPortInfo, PortCounters, PortCountersExtended
@@ -101,6 +103,16 @@ async def the_pma_refuses_what_it_does_not_serve(t: TestContext) -> None:
             not is_ok(reply) if name == "mgmt_class" else not reply, rules.ANSWERED, message, reply
         )
     await counters(t, PortCounters)
+
+
+@test("traffic", Feature.LRH, Option.PMA)
+async def a_clean_bring_up_counts_no_error(t: TestContext) -> None:
+    await activate(t)
+    reply = await t.request_ok(subn_get(PortInfo))
+    for name in VIOLATION_COUNTERS:
+        t.expect_field(reply, PortInfo, name, [0], rules.COUNTER, "No key was wrong.")
+    if not t.has(Feature.LANES):  # training may cut a packet short
+        expect_counts(t, await counters(t, PortCounters), rcv_errors=exactly(0))
 
 
 @test("traffic", Feature.LRH, Feature.CRCS, Feature.PACKET_END, Option.PMA)
