@@ -115,7 +115,7 @@ def verify(
         raise InputError(f"--sim, -P and --waves are for RTL, and {config} has no [dut]")
 
     with exit_on_signals(), own_folder(out) as folder:
-        command = ["ibgold", "verify", str(config)]
+        command = ["ibgold", "verify", str(config), *["--strict"] * strict]
         if loaded.software:
             verdict = _verify_software(loaded, job, folder)
         else:
@@ -130,7 +130,7 @@ def verify(
                 [*command, *which, *([] if loaded.software else ["--waves"])]
             )
         _report(verdict, folder, as_json=as_json)
-    if not (verdict.having("pass") or verdict.having("fail") or verdict.has_waived):
+    if verdict.passed and not (verdict.having("pass") or verdict.has_waived):
         raise InputError("no test could run")
     return 0 if verdict.passed else 1
 

@@ -34,12 +34,18 @@ def test_mac_addresses_are_no_link_packets(ibgold):
 
 
 @pytest.mark.parametrize(
-    ("name", "outcome", "messages"),
+    ("name", "outcome", "rule", "messages"),
     [
-        ("wrapped-smp-dump.txt", "FAIL", ["0,1,31 refused SLtoVLMappingTable with status 0x001C"]),
+        (
+            "wrapped-smp-dump.txt",
+            "FAIL",
+            "log.refused",
+            ["0,1,31 refused SLtoVLMappingTable with status 0x001C"],
+        ),
         (
             "timeouts.log",
             "FAIL",
+            "log.timeout",
             [
                 "Get(SMInfo) to the node at route 0,1,1,22,11 timed out",
                 "Get(NodeInfo) to the node at route 0,1,1,1,6,19,24 timed out",
@@ -49,15 +55,21 @@ def test_mac_addresses_are_no_link_packets(ibgold):
         (
             "err-3111.log",
             "FAIL",
+            "log.refused",
             ["0,1,1,4,13 refused SLtoVLMappingTable, modifier 0x2300, with status 0x001C"],
         ),
-        ("sa-mad-dump.log", "WARN", ["Set(MCMemberRecord) with status 0x0200 (request invalid)"]),
+        (
+            "sa-mad-dump.log",
+            "WARN",
+            "log.sa-refused",
+            ["Set(MCMemberRecord) with status 0x0200 (request invalid)"],
+        ),
     ],
 )
-def test_a_log_of_errors_is_never_a_plain_pass(ibgold, name, outcome, messages):
+def test_a_log_of_errors_is_never_a_plain_pass(ibgold, name, outcome, rule, messages):
     assert ibgold("check", DATA / "logs" / name).out.startswith(outcome)
     findings = ibgold("check", DATA / "logs" / name, "--json").json["findings"]
-    found = [each["message"] for each in findings if each["rule"].startswith("log.")]
+    found = [each["message"] for each in findings if each["rule"] == rule]
     assert len(found) == len(messages)
     assert all(wanted in each for wanted, each in zip(messages, found, strict=True))
 
@@ -77,6 +89,7 @@ def test_text_that_could_hold_a_packet_withholds_the_pass(ibgold, saved):
     run = ibgold("check", saved(f"{GET.hex()}\n\nscrambled={unknown}\n"))
     assert run.status == 2
     assert run.out.startswith("NO VERDICT")
+    assert "warning capture.unread" in run.out
     assert "good in every packet" not in run.out
     assert "line 3" in run.err
     assert "--pattern" in run.err

@@ -216,3 +216,12 @@ def test_a_link_that_never_trained_has_no_packet_but_says_how_far_it_got(ibgold,
     run = ibgold("check", saved(content), "--map", saved(SYMBOL_MAP.format(1), "map.toml"))
     assert run.status == 2
     assert "no packet found. tx: still training at 1x: 9 TS1" in run.err
+
+
+@pytest.mark.parametrize(("reset", "faults"), [(1, 0), (0, 1)])
+def test_symbols_are_judged_outside_reset_and_the_finding_says_which_side(check, reset, faults):
+    clocks = [each | {"rst": 0} for each in symbol_clocks([UPDATE, UPDATE])]
+    clocks.insert(-9, {"tx_data": 0xFDFD, "tx_k": 3, "rst": reset})  # two EGPs with no packet
+    run = check(ila(clocks, {"tx_data": 16, "tx_k": 2, "rst": 1}), SYMBOL_MAP.format(1))
+    found = [each["message"] for each in run.json["findings"] if each["rule"].startswith("phy.")]
+    assert [each[:4] for each in found[:1]] == ["tx: "] * faults
