@@ -33,6 +33,7 @@ from ibgold.suite.data_path import (
     send_in,
     shapes,
     transfer_and_compare,
+    vl_of,
     vls,
 )
 from ibgold.suite.options import Option
@@ -305,9 +306,9 @@ async def nothing_is_lost_while_credit_is_withheld(t: TestContext) -> None:
     t.port.ration()
     await activate(t)
 
-    async def grant_late(vl: int, outs: list[Packet]) -> None:
+    async def grant_late(sl: int, outs: list[Packet]) -> None:
         await t.wait(300 + sum(map(len, outs)) // t.backend.bytes_per_clock)
-        t.port.grant(vl, sum(blocks(len(each)) for each in outs))
+        t.port.grant(vl_of(t, sl), sum(blocks(len(each)) for each in outs))
 
     for vl, (count, most) in itertools.product(vls(t)[:2], ((20, 40), (12, min(mtu(t), 2048)))):
         outs = [outbound(t, t.random.randint(most // 2, most), sl=vl) for _ in range(count)]
@@ -349,8 +350,8 @@ async def link_packets_of_other_vls_give_no_credit(t: TestContext) -> None:
     t.send_from_user(*(outbound(t, sl=vl)[:-TRAILER_SIZE] for vl in vls(t)[:2]))
     t.send(*(LinkPacket.build(vl=vl, fccl=100) for vl in others))
     await t.wait(600)
-    for vl in vls(t):
-        t.port.grant(vl, 1)
+    for sl in vls(t)[:2]:
+        t.port.grant(vl_of(t, sl), 1)
     message = "The device has credit, and does not send."
     await t.require(lambda: len(data_out(t)) >= len(vls(t)[:2]), link_rules.STALLED, message)
 
