@@ -56,7 +56,8 @@ bench: setup ## Measure `check` against tshark, the RTL's throughput, and the ti
 	@$(BIN)/python tb/benches/long_runs.py bench
 	@$(BIN)/python scripts/fabric_speed.py
 
-fuzz: .venv/installed ## Fuzz every reader with atheris [EACH=seconds] [ONLY='pcap hex']
+fuzz: .venv/installed ## Fuzz every reader, and try 10,000 layouts of text [EACH=seconds] [ONLY='pcap hex']
+	$(if $(ONLY),,LAYOUTS=10000 $(BIN)/pytest -q -s model/tests/properties/test_text_layouts.py)
 	@$(BIN)/python -m pip install -q --disable-pip-version-check atheris==3.0.0
 	PYTHONPATH=model/tests $(BIN)/python -m support.fuzz $(or $(EACH),120) $(ONLY)
 

@@ -3,8 +3,6 @@
 import os
 from collections import Counter
 
-import pytest
-
 from ibgold.capture.files import read_capture
 from ibgold.check.offline.checker import CaptureChecker
 from ibgold.check.record import Record
@@ -32,8 +30,8 @@ def outcome(ibgold, saved, example):
     return "read" if sorted(found) == sorted(example.packets) else "wrong"
 
 
-@pytest.mark.parametrize("count", [250, pytest.param(10_000, marks=pytest.mark.long)])
-def test_no_layout_gives_a_wrong_verdict_and_most_are_read(ibgold, saved, count):
+def test_no_layout_gives_a_wrong_verdict_and_most_are_read(ibgold, saved):
+    count = int(os.environ.get("LAYOUTS") or 250)
     first, results = count * int(os.environ.get("SEED") or 0), {}
     for seed in range(first, first + count):
         example = case(seed)

@@ -1,8 +1,9 @@
 """ERF records, which ibdump puts in a pcap, and files of nothing else."""
 
+import io
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import BinaryIO
 
 from ibgold.capture.pcap.link_types import ethernet_record, truncated
@@ -31,6 +32,9 @@ def _tap(flags: int) -> Tap:
 
 
 _TAPS = [_tap(flags) for flags in range(256)]
+_PLAIN_TAPS = [None if flags & (_TRUNCATED | _RX_ERROR) else _TAPS[flags] for flags in range(256)]
+_PCAP_HEADER = 16
+_IN_PCAP = struct.Struct(f">{_PCAP_HEADER}x8xBB2xHH")  # type, flags, lctr and wlen
 
 
 def erf_record(erf: bytes, file: str, number: int) -> Record | None:
@@ -58,6 +62,37 @@ def erf_record(erf: bytes, file: str, number: int) -> Record | None:
         record.cut_off = at + size > len(erf) or bool(flags & _TRUNCATED)
         record.bad = bool(flags & _RX_ERROR)
     return record
+
+
+def plain_erf_records(
+    stream: BinaryIO, order: str, file: str, number: int
+) -> Generator[Record, None, int]:
+    """The next records of a pcap, for as long as each is a whole data packet with no error flag.
+
+    It reads them straight from the stream's buffer, which is quicker than `erf_record`. `number` is
+    that of the record before them, and it returns that of the last.
+    """
+    if not isinstance(stream, io.BufferedReader):
+        return number
+    held_of, rest_of = struct.Struct(f"{order}8xI").unpack_from, _IN_PCAP.unpack_from
+    stamp_of, taps, at = _TIME.unpack_from, _PLAIN_TAPS, 0
+    last = len(block := stream.peek()) - _IN_PCAP.size
+    while at <= last:
+        kind, flags, lost, size = rest_of(block, at)
+        start, stop = at + _IN_PCAP.size, at + _PCAP_HEADER + held_of(block, at)[0]
+        (stamp,), tap = stamp_of(block, at + _PCAP_HEADER), taps[flags]
+        if (
+            kind != _DATA_PACKET
+            or lost
+            or not (tap and stamp and start + size <= stop <= len(block))
+        ):
+            break
+        at, number = stop, number + 1
+        yield Record(
+            block[start : start + size], file, number, stamp * 10**9 + (1 << 31) >> 32, tap
+        )
+    stream.read(at)
+    return number
 
 
 def pack_erf(record: Record) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any, BinaryIO
 
-from ibgold.capture.pcap.erf import erf_record
+from ibgold.capture.pcap.erf import erf_record, plain_erf_records
 from ibgold.capture.pcap.link_types import reader_of, truncated, wrong_link_type
 from ibgold.check.record import Record
 
@@ -20,6 +20,7 @@ LINKTYPE_ERF = 197
 HEADER_SIZE = 24
 MAX_RECORD_SIZE = 1 << 18  # libpcap's own limit
 MOST_EMPTY = 4096  # records; a file that ends in zeros seems to have very many
+_PAUSE = 32  # records
 FILE_HEADER, RECORD_HEADER = "IHHIIII", "IIII"
 
 
@@ -36,8 +37,14 @@ def read_pcap(stream: BinaryIO, file: str) -> Iterator[Record]:
 
     layout, read, number, record = struct.Struct(order + RECORD_HEADER), stream.read, 0, None
     unpack, head_size, has_packets = layout.unpack, layout.size, False
-    empty = 0
-    while head := read(head_size):
+    empty = next_try = 0
+    while True:
+        if not reader and number >= next_try:
+            before, number = number, (yield from plain_erf_records(stream, order, file, number))
+            # Each try copies the buffer, so it does not pay where other records come often.
+            next_try = number + _PAUSE * (number - before < _PAUSE)
+        if not (head := read(head_size)):
+            break
         number += 1
         seconds, ticks, held, size = unpack(head) if len(head) == head_size else (0, 0, 1, 0)
         if held > MAX_RECORD_SIZE:

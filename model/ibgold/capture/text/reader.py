@@ -99,7 +99,8 @@ class _Reader:
         for found in columns.found:
             if found.first.line not in window.own:
                 continue
-            if found.is_in_doubt or (has_unread and found.piece.may_be_misread):
+            is_pieced = found.is_mixed and found.piece.evidence < Evidence.VCRC
+            if found.is_in_doubt or (has_unread and (is_pieced or found.piece.may_be_misread)):
                 continue  # it looks faulty, and what was not read may be the rest of it
             records += self._packet(found)
         records += (self._remark(run, window) for run in runs)

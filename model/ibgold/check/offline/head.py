@@ -33,6 +33,7 @@ class MadHead:
         *("ahead", "attribute", "dlid", "ends_at_sma", "furthest", "good_reply", "hop_count"),
         *("hop_pointer", "is_delivered", "is_directed", "is_reply", "is_request", "is_set"),
         *("is_trap", "mad", "method", "packet", "route", "shows_partition", "smp", "status", "vl"),
+        "is_plain_get",
     )
 
     def __init__(self, packet: Packet) -> None:
@@ -51,6 +52,11 @@ class MadHead:
             self.is_reply = isinstance(mad, PerfMAD) and method == Method.GET_RESP
             self.is_trap, self.is_request = False, bool(pma_request(packet))
         self.is_set = bool(smp) and method == Method.SET
+        self.is_plain_get = (method, mad.class_version, mad.attribute_modifier) == (
+            Method.GET,
+            1,
+            0,
+        )
         self.shows_partition = bool(smp) and self.is_reply and self.attribute in _PARTITIONS
 
         # The agent is at `route`, followed by the ports that the packet has at `ahead`.

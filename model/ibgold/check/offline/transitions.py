@@ -12,6 +12,7 @@ from ibgold.check.sma.port_info import is_own_port
 from ibgold.check.sma.port_model import PortModel
 from ibgold.check.sma.reply import CONSTANTS, DATA, Answer
 from ibgold.mad.attributes import (
+    LedInfo,
     NodeInfo,
     PKeyTable,
     PortInfo,
@@ -30,6 +31,8 @@ _PORT_BITS = {
     VLArbitrationTable.ID: 0xFF,
     PKeyTable.ID: 0xFF << 16,
 }
+_TABLES = frozenset((PKeyTable.ID, SLtoVLMappingTable.ID, LedInfo.ID))
+_PORT_STATE = PortInfo.FIELDS["port_state"]
 _GET, _INIT, _PORT_INFO = Method.GET, PortState.INIT, PortInfo.ID
 
 
@@ -74,11 +77,17 @@ def check_reply(
         return check_counters(asked.mad, reply, got.status, model)
 
     attribute = asked.attribute
-    if model.is_switch and attribute not in CONSTANTS:
+    if asked.is_plain_get and not got.status and _shows_nothing_new(attribute, reply[DATA], model):
+        pass
+    elif model.is_switch and attribute not in CONSTANTS:
         if model.port:
             model.forget()  # each of its ports has a state of its own
     elif attribute in model.constants or attribute not in CONSTANTS:
+        before = model.port
         found = _check_answer(Answer(asked.smp, request, reply, got.status), attribute, model)
+        is_repeat = attribute == _PORT_INFO and asked.is_plain_get and model.port == before
+        if is_repeat and not (found or got.status):
+            model.settle_at(reply[DATA])
     else:
         found = _check_answer(Answer(asked.smp, request, reply, got.status), attribute, model)
         found += _check_identity(attribute, reply, model, identities)
@@ -87,6 +96,18 @@ def check_reply(
     elif attribute == _PORT_INFO:
         model.served_key = None
     return found
+
+
+def _shows_nothing_new(attribute: int, data: bytes, model: PortModel) -> bool:
+    """A manager asks the same things at every sweep, and the rules would only find no change."""
+    if not model.node or model.is_restarting or model.goes_down:
+        return False
+    if attribute in _TABLES:
+        return not model.is_switch and model.tables.get((attribute, 0)) == data
+    if attribute == _PORT_INFO:
+        return not model.is_switch and model.is_settled_at(data)
+    known = model.constants.get(attribute)
+    return known is not None and data.startswith(known)
 
 
 def _check_answer(answer: Answer, attribute: int, model: PortModel) -> list[Finding]:
@@ -115,8 +136,10 @@ def _check_identity(
 
 
 def _restart(answer: Answer, model: PortModel) -> Finding | None:
-    shown, is_get = PortInfo.unpack(answer.reply[DATA]), answer.asked.method == _GET
-    if shown.port_state > _INIT or not is_own_port(answer.asked.attribute_modifier, model, shown):
+    if _PORT_STATE.read(data := answer.reply[DATA]) > _INIT:
+        return None
+    shown, is_get = PortInfo.unpack(data), answer.asked.method == _GET
+    if not is_own_port(answer.asked.attribute_modifier, model, shown):
         return None
     lowest = min(model.states)
     if lowest > _INIT:

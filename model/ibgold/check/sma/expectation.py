@@ -99,6 +99,9 @@ def _forbidden(rule: Rule, drop: Drop) -> Expectation:
 def _is_ours(dlid: int, model: PortModel) -> bool | None:
     if dlid >= MULTICAST_LIDS.start:
         return True
+    allowed = model.allowed_values
+    if dlid and allowed.get("lid") == {dlid} and len(allowed.get("lmc", ())) == 1:
+        return True  # the usual case, and the quickest
     lid, lmc = model.value_if_known("lid"), model.value_if_known("lmc")
     if not lid or lmc is None or lid >= MULTICAST_LIDS.start:
         return None

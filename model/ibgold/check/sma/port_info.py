@@ -242,6 +242,8 @@ def _check_shown(
         value, values = getattr(shown, name), allowed.get(name)
         if values and value not in values:
             found.append(_wrong_value(answer, wanted, name, value, model))
+        elif values and len(values) == 1:
+            continue
         allowed[name] = {value}
     for name in _COUNTERS:
         value, counts = getattr(shown, name), model.violations.get(name)

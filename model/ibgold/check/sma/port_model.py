@@ -64,6 +64,7 @@ class PortModel:
         self.had_lease = False
         self.lease: tuple[float, float] | None = _ANY_TIME  # the soonest and latest that it ends
         self._counted: frozenset[str] = frozenset()  # since the counters were last shown
+        self._settled: tuple[object, ...] = ()  # a PortInfo's bytes, and what they left known
 
     def _start(self) -> None:
         self.allowed_values = {name: {0} for name in _KEPT_BY_A_RESTART}
@@ -106,6 +107,18 @@ class PortModel:
             return None
         (value,) = values
         return value
+
+    def settle_at(self, data: bytes) -> None:
+        """Remember a PortInfo that broke no rule, if the port has no M_Key to hide."""
+        if self.port and not self.port.m_key and self.port == PortInfo.unpack(data):
+            allowed = {name: set(values) for name, values in self.allowed_values.items()}
+            self._settled = data, self.port, allowed, dict(self.violations)
+
+    def is_settled_at(self, data: bytes) -> bool:
+        """Whether this is the remembered PortInfo, and nothing has happened to the port since."""
+        is_busy = self.sets or self.lease or self.tolerated_states or self.disabled_ports
+        known = data, self.port, self.allowed_values, self.violations
+        return not (is_busy or self._counted) and known == self._settled
 
     def claims(self, capability: int) -> bool:
         return bool(self.port and self.port.capability_mask & capability)
