@@ -26,9 +26,8 @@ join:
 shared: $(LIBRARY)
 
 # These two are never out of date, because the key covers their sources.
-# They are compiled once, and cocotb calls them several times a clock, so they get -O2.
 runtime/%.o: | runtime/common.h.gch
-	$(COMPILE) -O2 $(COMMON) -c $(VERILATOR_ROOT)/include/$*.cpp -o $@.$$$$ && mv $@.$$$$ $@
+	$(COMPILE) $(COMMON) -c $(VERILATOR_ROOT)/include/$*.cpp -o $@.$$$$ && mv $@.$$$$ $@
 
 .PRECIOUS: runtime/common.h.gch
 runtime/common.h.gch:
