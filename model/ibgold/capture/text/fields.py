@@ -19,7 +19,7 @@ _NUMBER = rf"""
 """
 _INDEX = r"\d{1,9}\s*+=>"  # in a VHDL aggregate
 _SEPARATOR = rf"""
-    (?:[\s,"`\#] | '(?!s?[hbd]\w++(?!')) | {_INDEX})++
+    (?>(?:[\s,"`\#] | '(?!s?[hbd]\w++(?!')) | {_INDEX})+)
     | (?<=\b[0-9a-f]{{2}})[:-](?=[0-9a-f]{{2}}\b)
 """
 _FIELD = re.compile(
@@ -33,10 +33,10 @@ _FIELD = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _NOT_DIGITS = re.compile(
-    rf"""(?:(?<![0-9a-z])(?:{_RADIX_MARK})|{_INDEX}|(?<=[0-9a-f])(?:u?l{{1,2}}|u|h)\b|[^\w])++""",
+    rf"""(?:(?<![0-9a-z])(?:{_RADIX_MARK})|{_INDEX}|(?<=[0-9a-f])(?:u?l{{1,2}}|u|h)\b|[^\w])+""",
     re.IGNORECASE,
 )
-_PLAIN = re.compile(r"[0-9a-fA-F]++(?: [0-9a-fA-F]++)*+")
+_PLAIN = re.compile(r"(?! )(?!.*  )[0-9a-fA-F ]++(?<! )")
 _DIRECTION = re.compile(r"(?<![a-z])([rt])x", re.IGNORECASE)
 _OTHER_DIRECTION = re.compile(
     r"\W*\b(req|request|reply|resp|response|rsp|in|out|sent|recv|received)\W*",

@@ -225,7 +225,7 @@ def _mistyped(run: list[Field]) -> tuple[int, str] | None:
     numbers = [(field.line, each) for field in run[:4096] for each in _text(field).split()]
     numbers = [(line, each) for line, each in numbers if not _is_word(each)]
     usual = Counter(len(each) for _, each in numbers).most_common(1)
-    odd = [(line, it) for line, it in numbers if not re.fullmatch(r"(?:[0-9a-fA-F]{2})++", it)]
+    odd = [(line, it) for line, it in numbers if not re.fullmatch(r"(?:[0-9a-fA-F]{2})+", it)]
     odd = [each for each in odd if each[1].strip("xzuXZU")] or odd
     odd = [(line, it) for line, it in odd if len(it) > 2 or (usual and usual[0][0] == 2)]
     is_unpadded = all(each.isdecimal() or each[0] != "0" for _, each in numbers)

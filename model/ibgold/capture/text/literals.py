@@ -14,10 +14,10 @@ from ibgold.capture.text.window import Window
 from ibgold.wire.data_packet import stated_size
 
 _STRING = re.compile(
-    r"""(?:\bb|(?<!\w))(?:"((?:\\.|[^"\\])*+)"|'((?:\\.|[^'\\])*+)')""", re.IGNORECASE
+    r"""(?:\bb|(?<!\w))(?:"((?>(?:\\.|[^"\\])*))"|'((?>(?:\\.|[^'\\])*))')""", re.IGNORECASE
 )
-_ESCAPED = re.compile(r"""(?:\\x[0-9a-fA-F]{2}|\\[\\'"nrt0]|[ -\[\]-~])*+""")
-_UNQUOTED = re.compile(r"(?<![^\s=:>])(?:\\x[0-9a-f]{2}){2,}+(?![^\s,;])", re.IGNORECASE)
+_ESCAPED = re.compile(r"""(?>(?:\\x[0-9a-fA-F]{2}|\\[\\'"nrt0]|[ -\[\]-~])*)""")
+_UNQUOTED = re.compile(r"(?<![^\s=:>])(?>(?:\\x[0-9a-f]{2}){2,})(?![^\s,;])", re.IGNORECASE)
 # A run of its characters that is not hex: a long one, or that of a link packet.
 _BASE64 = re.compile(r"(?<![\w+/])(?![0-9a-fA-F]*+(?![G-Zg-z+/]))[A-Za-z0-9+/]{24,}+={0,2}")
 _BASE64_LINK_PACKET = re.compile(r"(?<![\w+/])[A-H][A-Za-z0-9+/]{7}(?![\w+/=])")  # Op 0 or 1

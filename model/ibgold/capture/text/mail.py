@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 MAX_SIZE = 32 << 20
 _MOST_PARTS = 1000
-_HEADERS = re.compile(rb"(?:From .*+\n)?(?:[!-9;-~]++:.*+\n(?:[ \t].*+\n)*+)++")
+_HEADERS = re.compile(rb"(?:From .*+\n)?(?>(?:[!-9;-~]++:.*+\n(?>(?:[ \t].*+\n)*))+)")
 _ENCODED = re.compile(
     rb"^content-(?:type:\s*+(?:multipart/|text/html|message/)|transfer-encoding:\s*+(?:base64|quo))",
     re.IGNORECASE | re.MULTILINE,

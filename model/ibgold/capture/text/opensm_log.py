@@ -34,14 +34,14 @@ def _wrapped(pattern: str) -> re.Pattern[str]:
 
 _SIGNS = re.compile(r"\] 0x[0-9A-Fa-f]{2} ->|dump:|ERR\s+[0-9A-F]{4}:")
 _ENTRY = re.compile(r"^.{0,80}?\[[0-9A-Fa-f]{1,16}\] 0x([0-9A-Fa-f]{2}) ->", re.MULTILINE)
-_INDENTED = re.compile(r"(?:\n\s*?(?:\t| {8})[^\n]*+)*+")
+_INDENTED = re.compile(r"(?>(?:\n\s*?(?:\t| {8})[^\n]*+)*)")
 _DUMP = _wrapped(r"\b(SMP|SA MAD) dump:")
 _HEX = r"0x([0-9a-f]{1,16})\b"
 _ROUTE = r"(\d{1,3}(?:,\s*+\d{1,3}){0,63}|(?:\[[0-9a-f]{1,2}\]){1,64})"  # the second is older
 _ITEM = _wrapped(
     r"\s*+(?:(?P<name>[a-z_/0-9]{1,20}|D bit)\s*+\.{2,}+\s*+(?P<value>0x[0-9a-f]{1,16}|\d{1,20})\b"
     rf"(?:\s*+\([^()]{{0,60}}\))?|(?P<path>initial|return) path:\s*+(?P<route>{_ROUTE})"
-    r"|reserved:(?:\s*+\[\w{1,2}\])*+|MAD IS LID ROUTED)"
+    r"|reserved:(?>(?:\s*+\[\w{1,2}\])*)|MAD IS LID ROUTED)"
 )
 _DATA = re.compile(r"(?:\s++[0-9a-fA-F]{2}\b){0,64}")
 _NAMES = {

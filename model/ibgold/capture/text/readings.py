@@ -14,7 +14,7 @@ LEAST_PACKET = 26  # bytes: LRH, BTH, ICRC and VCRC
 WORD_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 EACH_WORD = 0  # for `Reading.swap`
 FOLDED = -1  # for `Reading.width`: a line may end in the middle of a byte
-_UNKNOWN_EDGES = re.compile(r"(?:[xzu]{2})*+(?:[0-9a-f]{2})++(?:[xzu]{2})*+", re.IGNORECASE)
+_UNKNOWN_EDGES = re.compile(r"(?:[xzu]{2})*(?:[0-9a-f]{2})+(?:[xzu]{2})*", re.IGNORECASE)
 _DECIMAL = re.compile(r"[0-9]{1,5}|(?![01]++$)[0-9]{6,160}")
 _MOST_COLUMNS = 8
 

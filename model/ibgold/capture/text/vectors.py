@@ -11,7 +11,7 @@ VERSION = 1
 
 _COMMENT = re.compile(r"//.*")
 # Anywhere in the text: behind a stray line, a vector file must not pass for plain hex.
-_START = re.compile(rf"(?mi)^[ \t>]*+{MAGIC:08x}(?:\s|>|//.*)++(?:0*+\w?\b|\Z)")
+_START = re.compile(rf"(?mi)^[ \t>]*+{MAGIC:08x}(?>(?:\s|>|//.*)+)(?:0*+\w?\b|\Z)")
 
 
 def is_memh(text: str) -> bool:

@@ -10,7 +10,7 @@ BLOCK_LINES, BLOCK_SIZE, _BLOCKS = 16_384, 1 << 19, 8
 _CHUNK_SIZE = 1 << 13
 _COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")  # as in a simulator's log
 _INVISIBLE = re.compile(r"[\xa0\ufffd\ufeff\u200b]")  # U+FFFD: a no-break space in a code page
-_QUOTE = re.compile(r"^(?:[ \t]*+(?:[>|]|[A-Za-z]{1,4}>(?= )))++", re.MULTILINE)
+_QUOTE = re.compile(r"^(?>(?:[ \t]*+(?:[>|]|[A-Za-z]{1,4}>(?= )))+)", re.MULTILINE)
 
 
 class Window(NamedTuple):
