@@ -14,7 +14,7 @@ from ibgold.report.words import printable
 
 @click.command(short_help="Draft an ibgold.toml from your RTL or firmware.")
 @click.argument("sources", type=options.PATH, metavar="SOURCE...", nargs=-1, required=True)
-@click.option("--top", metavar="NAME", help="The top module or entity; RTL needs it.")
+@click.option("--top", metavar="NAME", help="The top module or entity, if it is in doubt.")
 @click.option(
     "-I", "includes", type=options.PATH, multiple=True, metavar="DIR", help="An include path."
 )
@@ -35,7 +35,7 @@ def init(
 ) -> None:
     """Draft an ibgold.toml from the ports of your RTL, or the functions of your firmware.
 
-    Give RTL in compile order.
+    A SOURCE may be a file list (.f).
     """
     from ibgold.dut.backends.firmware.build import C_SUFFIXES, CPP_SUFFIXES, HEADER_SUFFIXES
     from ibgold.dut.backends.firmware.draft import draft_firmware
@@ -48,10 +48,8 @@ def init(
         if top or parameter:
             raise InputError("--top and -P are for RTL, and these sources are C or C++")
         text = draft_firmware(list(sources), output.parent, includes=includes, defines=macros)
-    elif top:
-        text = _draft_rtl(sources, top, includes, macros, parameter, output.parent)
     else:
-        raise InputError("RTL needs --top, with the name of its top module or entity")
+        text = _draft_rtl(sources, top, includes, macros, parameter, output.parent)
     save({output: text.encode()}, force=force, inputs=sources)
     missing = f", and fill in {text.count('# TODO')} TODO" if "# TODO" in text else ""
     print(
@@ -61,25 +59,27 @@ def init(
 
 
 def _draft_rtl(
-    sources: Sequence[Path],
-    top: str,
+    named: Sequence[Path],
+    top: str | None,
     includes: Sequence[Path],
     macros: dict[str, str],
     parameter: Sequence[str],
     folder: Path,
 ) -> str:
-    from cocotbext.ib.rtl.draft import draft  # these load cocotb
-    from cocotbext.ib.rtl.top import read_top
-    from cocotbext.ib.sim.build import literal
+    from ibgold.rtl.draft import draft
+    from ibgold.rtl.file_list import is_file_list
+    from ibgold.rtl.reader import find_top, read_top
+    from ibgold.rtl.sources import gather, in_compile_order
 
     parameters = dict(map(name_and_value, parameter))
-    literals = {name: literal(value) for name, value in parameters.items()}
-    found = read_top(sources, top, includes=includes, defines=macros, parameters=literals)
-    if not found:
+    sources = gather(named, folder, includes, macros)
+    top = top or find_top(sources)
+    if not (found := read_top(sources, top, parameters)):
         raise InputError(f"the ports of {top} cannot be read; check its name, and that it compiles")
 
     def relative(paths: Sequence[Path]) -> list[str]:
         return [Path(os.path.relpath(path, folder)).as_posix() for path in paths]
 
-    patterns = [glob.escape(path) for path in relative(sources)]
-    return draft(top, found, patterns, relative(includes), macros, parameters)
+    ordered = named if any(map(is_file_list, named)) else in_compile_order(named)
+    patterns = [glob.escape(path) for path in relative(ordered)]
+    return draft(found, patterns, relative(includes), macros, parameters, sources.ignored)

@@ -1,7 +1,7 @@
 """The [dut] table: a device's RTL and its ports."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 Attach = Literal["link", "body", "mad"]
@@ -11,6 +11,7 @@ Attach = Literal["link", "body", "mad"]
 class Clock:
     signal: str = "clk"
     mhz: float = 125
+    also: tuple[str, ...] = ()  # more inputs that get this same clock
 
     def __post_init__(self) -> None:
         if not 0 < self.mhz < math.inf:
@@ -47,6 +48,7 @@ class TimeScale:
 class Stream:
     """One direction of the cable or the user's port. `prefix` stands for the AXI4-Stream names."""
 
+    clock: Clock | None = None  # by default, that of [dut]
     prefix: str | None = None
     data: str | None = None
     valid: str | None = None
@@ -85,7 +87,8 @@ class Dut:
     build_args: tuple[str, ...] = ()
     parameters: dict[str, int | float | str] = field(default_factory=dict)
     clock: Clock = Clock()
-    reset: Reset = Reset()
+    other_clocks: tuple[Clock, ...] = ()  # those that no stream has
+    reset: Reset | tuple[Reset, ...] = Reset()
     tie: dict[str, int] = field(default_factory=dict)
     link_up: str | None = None  # the input that is high while the physical link is up
     link_starts_up: bool = False  # on a transceiver-side port: the device does not train
@@ -103,6 +106,36 @@ class Dut:
             raise ValueError(f"timeout must be 1 clock or more, not {self.timeout}")
         if not 0 <= self.lane_skew <= 6:
             raise ValueError(f"lane_skew must be 0 to 6 symbol times, not {self.lane_skew}")
+        if not self.resets:
+            raise ValueError("reset must have at least one entry")
+        self.clocks()
+
+    @property
+    def resets(self) -> tuple[Reset, ...]:
+        return self.reset if isinstance(self.reset, tuple) else (self.reset,)
+
+    @property
+    def settle(self) -> int:
+        """The clocks from the end of the last reset to the first packet."""
+        return max(each.settle for each in self.resets)
+
+    def clocks(self) -> dict[str, Clock]:
+        """Each clock once, by the first key that names it. That of [dut] is the first."""
+        named = {"clock": self.clock}
+        named |= {f"{key}.clock": it.clock for key, it in self.streams().items() if it.clock}
+        named |= {f"other_clocks.{n}": each for n, each in enumerate(self.other_clocks)}
+        clocks, keys = dict[str, Clock](), dict[str, str]()
+        for key, clock in named.items():
+            first = clocks.setdefault(first_key := keys.setdefault(clock.signal, key), clock)
+            if clock.mhz != first.mhz:
+                raise ValueError(
+                    f"{key} gives {clock.signal} {clock.mhz:g} MHz, and {first_key} {first.mhz:g}"
+                )
+            clocks[first_key] = replace(first, also=(*dict.fromkeys(first.also + clock.also),))
+        return clocks
+
+    def clock_of(self, stream: Stream) -> Clock:
+        return stream.clock or self.clock
 
     @property
     def has_symbols(self) -> bool:

@@ -20,6 +20,8 @@ from ibgold.text import read_text
 
 MAX_SIZE = 1 << 20
 _BACK_ENDS = ("dut", "firmware", "python", "program")
+_WRONG_SHAPE = ("dataclass_type", "tuple_type")
+_UNION_MEMBER = re.compile(r"int|Reset|tuple\[.*")
 _GUID = re.compile(r"(?:0x)?([0-9a-f]{1,16})", re.IGNORECASE)
 
 
@@ -70,6 +72,8 @@ def load_config(path: Path) -> Config:
         _reject_two_back_ends(raw)
         _parse_numbers(raw.get("device"))
         _parse_waivers(raw)
+        for key in ("tie", "parameters"):
+            _join_dotted_keys(raw.get("dut"), key)
         tables = _validate(raw)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -95,8 +99,13 @@ def _reject_two_back_ends(raw: dict[str, Any]) -> None:
 def _given(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
     for key, value in table.items():
         yield prefix + key
-        if isinstance(value, dict):
-            yield from _given(value, f"{prefix}{key}.")
+        for inner in _tables_in(value):
+            yield from _given(inner, f"{prefix}{key}.")
+
+
+def _tables_in(value: object) -> list[dict[str, Any]]:
+    """A key may hold one table, or a list of them."""
+    return [it for it in (value if isinstance(value, list) else [value]) if isinstance(it, dict)]
 
 
 def _parse(text: str) -> dict[str, Any]:
@@ -130,8 +139,9 @@ def _reject_unknown_keys(raw: dict[str, Any], schema: type, prefix: str) -> None
     for key, value in raw.items():
         if key not in fields:
             raise ValueError(f"unknown key {prefix + key!r}; {_suggest(key, list(fields), prefix)}")
-        if (table := _table_of(fields[key])) and isinstance(value, dict):
-            _reject_unknown_keys(value, table, f"{prefix}{key}.")
+        if table := _table_of(fields[key]):
+            for inner in _tables_in(value):
+                _reject_unknown_keys(inner, table, f"{prefix}{key}.")
 
 
 def _suggest(key: str, siblings: list[str], prefix: str) -> str:
@@ -172,16 +182,24 @@ def _parse_numbers(device: object) -> None:
                 raise ValueError(f"device.{key}: {value!r} is not a number") from None
 
 
+def _join_dotted_keys(parent: object, key: str) -> dict[str, Any]:
+    """TOML reads a name with a dot and no quotes as a table and a key. This joins them again."""
+
+    def joined(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+        for name, value in table.items():
+            if value and isinstance(value, dict):
+                yield from joined(value, f"{prefix}{name}.")
+            else:
+                yield prefix + name, value
+
+    if not (isinstance(parent, dict) and isinstance(parent.get(key), dict)):
+        return {}
+    parent[key] = table = dict(joined(parent[key], ""))
+    return table
+
+
 def _parse_waivers(raw: dict[str, Any]) -> None:
-    """TOML reads a rule's id without quotes as a table and a key, so the two are joined again."""
-    if not isinstance(table := raw.get("waivers"), dict):
-        return
-    waivers: dict[str, Any] = {}
-    raw["waivers"] = waivers
-    for key, value in table.items():
-        inner = value if isinstance(value, dict) else {}
-        waivers |= {f"{key}.{name}": reason for name, reason in inner.items()} or {key: value}
-    for name, reason in waivers.items():
+    for name, reason in _join_dotted_keys(raw, "waivers").items():
         if not (isinstance(reason, str) and reason.strip()):
             raise ValueError(f"the waiver of {name!r} needs a reason, as a string")
 
@@ -193,9 +211,10 @@ def _validate(raw: dict[str, Any]) -> _Tables:
         # As JSON, strict mode takes tables for dataclasses yet refuses `true` for a number.
         return TypeAdapter(_Tables).validate_json(json.dumps(raw, default=str), strict=True)
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(str(part) for part in first["loc"])
-        where = where.removesuffix(".int")  # pydantic adds the member of a union that it tried
+        # pydantic tries each member of a union, and adds it to the place.
+        errors = error.errors()
+        first = next((it for it in errors if it["type"] not in _WRONG_SHAPE), errors[0])
+        where = ".".join(str(it) for it in first["loc"] if not _UNION_MEMBER.fullmatch(str(it)))
         if first["type"] == "value_error":
             raise ValueError(f"{where}.{first['ctx']['error']}") from None
         wanted = first["msg"].replace("Input should", "should").replace("an object", "a table")

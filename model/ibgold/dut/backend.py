@@ -4,6 +4,7 @@
 RTL is `cocotbext.ib.backend`.
 """
 
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -80,7 +81,7 @@ class Backend(ABC):
     user_sink: Sink | None = None
     lanes: Lanes | None = None  # on a transceiver-side port
     settling_time: float = 0  # from the end of a reset to the first packet
-    bytes_per_clock = 8  # on the way to the device
+    bytes_per_clock: float = 8  # on the way to the device
     longest_wait: float  # that a test may ask for, since waiting costs real time
 
     def __init__(
@@ -93,6 +94,7 @@ class Backend(ABC):
         self.listener = Listener()
         self.pcap: PcapWriter | None = None
         self.attachment = Attachment(attach)
+        self.rng = random.Random(random.getrandbits(32))  # for the drift of clocks
         self._resetting = True
 
     def has(self, feature: Feature) -> bool:
@@ -118,6 +120,10 @@ class Backend(ABC):
             return []
         ids = [each.id for each in (rules.ICRC, rules.VCRC, rules.LENGTH, rules.DOUBLE_VCRC)]
         return [NotChecked(ids, "the CRCs, which are added below this device")]
+
+    def clocks_for(self, size: int) -> int:
+        """The time that so many bytes take on their way to the device."""
+        return int(size / self.bytes_per_clock)
 
     def in_reset(self) -> bool:
         return self._resetting

@@ -77,9 +77,9 @@ class Lanes:
         self.rx.restart()
         self.tx.restart()
 
-    def exchange(self, received: Sequence[str] | None) -> list[str]:
-        """Take a chunk from the device, or None if it held an X, and give the next for it."""
-        is_settled = self.cable.phy.now >= self._ports.reset.settle * self.tx.symbols * SYMBOL_TIME
+    def receive(self, received: Sequence[str] | None) -> None:
+        """Take a chunk from the device, or None if it held an X."""
+        is_settled = self.cable.phy.now >= self._ports.settle * self.tx.symbols * SYMBOL_TIME
         if not received and is_settled:
             signals = " or ".join(self.tx.names.values())
             self._on_error(StreamError(f"by {self.now()} ns, {signals} was X or Z"))
@@ -93,6 +93,9 @@ class Lanes:
             elif not seen.cut_off:
                 kind = LinkPacket if seen.link_packet else Packet
                 self._on_frame(Frame(kind(seen.data), self.now()))
+
+    def transmit(self) -> list[str]:
+        """The next chunk for the device."""
         to_send = self.cable.transmit(CHUNK)
         self._follow_link()
         return to_send

@@ -1,7 +1,6 @@
 """How a stream's signals carry a packet's bytes. It needs no simulator."""
 
 import dataclasses
-import difflib
 import functools
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from ibgold.config.dut import Stream
 from ibgold.errors import InputError
 from ibgold.mad.packet import Packet
+from ibgold.signals.names import no_such_port
 from ibgold.wire.data_packet import MAX_PACKET_SIZE, stated_size
 from ibgold.wire.link_packet import LinkPacket
 
@@ -40,13 +40,6 @@ class Frame:
     @property
     def link_packet(self) -> bool:
         return isinstance(self.data, LinkPacket)
-
-
-def no_such_port(name: str, ports: Collection[str]) -> str:
-    by_case = {port.lower(): port for port in ports}
-    near = difflib.get_close_matches(name.lower(), by_case, n=3, cutoff=0.5)
-    hint = f"; did you mean {' or '.join(by_case[each] for each in near)}?" if near else ""
-    return f"there is no port {name!r}{hint}"
 
 
 def signals_of(

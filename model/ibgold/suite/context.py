@@ -135,6 +135,7 @@ class TestContext(Partner):
         """Make all that a test can observe the same as when that test is run alone."""
         self.name, self.seed, self.steps, self._tid = name, seed, list(steps), _FIRST_TID
         self.random.seed(f"{seed} {name}")
+        self.backend.rng.seed(f"{seed} {name} clocks")
         self.scoreboard.start_test(name, self.config.waivers)
         self.coverage.hits.clear()
         self.transcript.clear()
@@ -281,7 +282,7 @@ class TestContext(Partner):
         """Fill the device's queues. It may drop all but the first request."""
         self.sink.throttle(1)
         self.send(*(self.with_tid_and_key(it, tid=self.random.getrandbits(64)) for it in requests))
-        await self.wait(200 + sum(map(len, requests)) * 4 // self.backend.bytes_per_clock)
+        await self.wait(200 + self.backend.clocks_for(4 * sum(map(len, requests))))
         self.sink.throttle(0)
         self.tell(f"{len(requests)} requests came while ready was low")
 

@@ -18,7 +18,7 @@ LAYERS = {
         ["ibgold.srp"],
         ["ibgold.mad"],
         ["ibgold.signals"],
-        ["ibgold.endpoint", "ibgold.rmpp"],
+        ["ibgold.endpoint", "ibgold.rmpp", "ibgold.rtl"],
         ["ibgold.host", "ibgold.sa"],
         ["ibgold.check"],
         ["ibgold.capture"],
@@ -42,7 +42,7 @@ LAYERS = {
     "ibgold.capture.": [["raw"], ["pcap"], ["text", "samples"], ["files"]],
     "ibgold.dut.": [["backend"], ["backends", "partner"]],
     "ibgold.suite.": [["context"], ["registry"], ["stages"], ["plan"], ["runner"], ["software"]],
-    "cocotbext.ib.": [["drivers"], ["rtl"], ["sim"], ["backend"], ["partner", "fabric", "verify"]],
+    "cocotbext.ib.": [["drivers"], ["sim"], ["backend"], ["partner", "fabric", "verify"]],
 }
 CORE = ["wire", "srp", "mad", "signals", "rmpp", "endpoint", "host", "sa", "check"]
 OUTSIDE_WORLD = {"asyncio", "datetime", "io", "os", "pathlib", "random", "socket", "sys", "time"}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from cocotbext.ib.drivers.stream import PacketMonitor, PacketSink, PacketSource
 from cocotbext.ib.partner import LinkPartner
 from cocotbext.ib.sim.runner import Run, SimulationError, simulate
+from ibgold.config.dut import Stream
 from ibgold.dut.exact import ExactScoreboard
 from ibgold.dut.scoreboard import Mismatch, Scoreboard
 from ibgold.signals.stream import Frame, StreamError
@@ -38,6 +39,7 @@ __all__ = [
     "Run",
     "Scoreboard",
     "SimulationError",
+    "Stream",
     "StreamError",
     "simulate",
 ]

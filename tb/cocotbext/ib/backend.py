@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import functools
 import json
+import math
 import os
 import threading
 import time
@@ -17,11 +18,13 @@ from cocotb.simtime import convert
 from cocotb.task import Task
 from cocotb.triggers import ClockCycles, Event, Timer
 
-from cocotbext.ib.drivers.lanes import ChunkLanes, clock_by_clock
+from cocotbext.ib.drivers.clocks import DriftingClock
+from cocotbext.ib.drivers.lanes import ChunksFromLanes, ChunksToLanes, drive_lanes, sample_lanes
+from cocotbext.ib.drivers.pins import Pins
 from cocotbext.ib.drivers.stream import PacketSink, PacketSource, now
 from cocotbext.ib.drivers.transactor import ChunkSink, ChunkSource, follow
-from cocotbext.ib.rtl.wiring import CABLE, INTO_DEVICE, check_lanes
-from cocotbext.ib.sim.build import CONFIG_VARIABLE, PCAP_VARIABLE, WIRING_VARIABLE
+from cocotbext.ib.sim.build import CONFIG_VARIABLE, HOOKUP_VARIABLE, PCAP_VARIABLE
+from cocotbext.ib.sim.elaborate import Hookup
 from ibgold.capture.pcap.writer import PcapWriter
 from ibgold.check.packet import rules
 from ibgold.config.dut import Dut, Stream
@@ -31,6 +34,7 @@ from ibgold.dut.features import Feature, Lacks
 from ibgold.dut.lanes import Lanes, LaneSink, LaneSource
 from ibgold.errors import InputError
 from ibgold.report.results import NotChecked
+from ibgold.rtl.wiring import CABLE, INTO_DEVICE, check_lanes
 from ibgold.signals.stream import Frame, StreamError, StreamFormat
 from ibgold.signals.symbols import SymbolPort, symbol_signals
 from ibgold.wire.data_packet import TRAILER_SIZE
@@ -70,8 +74,8 @@ def _pcap() -> PcapWriter | None:
     return PcapWriter(file, is_bench=True)
 
 
-def _symbol_port(dut: Any, stream: Stream) -> SymbolPort:
-    widths = {role: len(getattr(dut, name)) for role, name in symbol_signals(stream).items()}
+def _symbol_port(pins: Pins, stream: Stream) -> SymbolPort:
+    widths = {role: len(pins[name]) for role, name in symbol_signals(stream).items()}
     return SymbolPort.of(stream, widths)
 
 
@@ -114,32 +118,17 @@ class CocotbBackend(Backend):
         self._activity = Event()
         self._waits: list[tuple[int, Callable[[], object]]] = []  # the arguments of each `run`
         self._ticker: Task[None] | None = None
-        wiring = json.loads(os.environ.get(WIRING_VARIABLE, "{}"))
-        shapes = {key: StreamFormat(**each) for key, each in wiring.get("shapes", {}).items()}
-        wired = {key: SymbolPort(**each) for key, each in wiring.get("lanes", {}).items()}
-        self.undriven: list[str] = wiring.get("undriven", [])
+        hookup = Hookup(**json.loads(os.environ.get(HOOKUP_VARIABLE, "{}")))
+        shapes = {key: StreamFormat(**each) for key, each in hookup.shapes.items()}
+        wired = {key: SymbolPort(**each) for key, each in hookup.lanes.items()}
+        self.undriven, pins = hookup.undriven, Pins(dut, hookup.places)
         self.period = 2 * convert(500 / ports.clock.mhz, "ns", to="step", round_mode="round")
-        self.reset_level, self._reset_clocks = ports.reset.active == "high", ports.reset.clocks
-        self.settling_time = ports.reset.settle * clock_ns
-        self._link_up: Any
-        self._is_wrapped = bool(shapes or wired)
-        if self._is_wrapped:
-            self.clock, self._reset_signal = dut.clk, dut.reset
-            self._link_up = ports.link_up and dut.link_up
-            self._tell_transactor = dut.resetting.set
-        else:
-            self.clock, self._reset_signal = (
-                getattr(dut, ports.clock.signal),
-                getattr(dut, ports.reset.signal),
-            )
-            self._link_up = ports.link_up and getattr(dut, ports.link_up)
-            self._tell_transactor = lambda resetting: None
-            for name in self.undriven:
-                # A VHDL record or array is left as it is.
-                with contextlib.suppress(AttributeError, TypeError):
-                    getattr(dut, name).value = 0
-            for name, value in ports.tie.items():
-                getattr(dut, name).value = value
+        self.resets = [*ports.resets]
+        # A reset, and the wait after it, must be long enough for the slowest clock.
+        self._stretch = ports.clock.mhz / min(each.mhz for each in ports.clocks().values())
+        self.settling_time = ports.settle * self._stretch * clock_ns
+        self._has_transactor = bool(shapes or wired)
+        clocks = self._connect(pins, ports, hookup)
         if ports.link_up:
             self.set_link(True)
 
@@ -149,7 +138,7 @@ class CocotbBackend(Backend):
         )
         on_frame = self._waking(self._received)
         if ports.has_symbols:
-            rx, tx = (wired.get(key) or _symbol_port(dut, getattr(ports, key)) for key in CABLE)
+            rx, tx = (wired.get(key) or _symbol_port(pins, getattr(ports, key)) for key in CABLE)
             check_lanes(ports, rx, tx)
             self.lanes = Lanes(
                 ports,
@@ -167,26 +156,64 @@ class CocotbBackend(Backend):
             if key in INTO_DEVICE and shapes:
                 return ChunkSource(getattr(dut, key), shapes[key])
             if key in INTO_DEVICE:
-                return PacketSource(dut, stream, self.clock)
+                return PacketSource(pins, stream, clocks[key])
             hooks = on_frame if key == "tx" else to_user, self.in_reset
             trailer = 0 if key == "tx" and ports.attach == "link" else TRAILER_SIZE
             if shapes:
                 return ChunkSink(
                     getattr(dut, key), shapes[key], *hooks, on_error=on_error, trailer=trailer
                 )
-            return PacketSink(dut, stream, self.clock, *hooks, on_error=on_error, trailer=trailer)
+            return PacketSink(pins, stream, clocks[key], *hooks, on_error=on_error, trailer=trailer)
 
         streams = {key: stream_of(key, stream) for key, stream in ports.streams().items()}
-        if self._is_wrapped:
+        if self._has_transactor:
             halves = [streams[key] for key in shapes]
-            halves += [ChunkLanes(dut.lanes, self.lanes, self.in_reset)] if self.lanes else []
+            if self.lanes:
+                halves.append(ChunksFromLanes(dut.tx, self.lanes, self.in_reset))
+                halves.append(ChunksToLanes(dut.rx, self.lanes, self.in_reset))
             cocotb.start_soon(follow(dut.chunks, halves))
         elif self.lanes:
-            cocotb.start_soon(clock_by_clock(dut, self.clock, self.lanes, self.in_reset))
+            cocotb.start_soon(sample_lanes(pins, clocks["tx"], self.lanes, self.in_reset))
+            cocotb.start_soon(drive_lanes(pins, clocks["rx"], self.lanes, self.in_reset))
         self.source, self.sink = streams["rx"], streams["tx"]
         self.user_source, self.user_sink = streams.get("user_in"), streams.get("user_out")
-        self.bytes_per_clock = self.lanes.rx.places if self.lanes else streams["rx"].shape.lanes
+        width = self.lanes.rx.places if self.lanes else streams["rx"].shape.lanes
+        self.bytes_per_clock = width * ports.clock_of(ports.rx).mhz / ports.clock.mhz
         self.lacks |= _lacks(ports, streams) | self.lacks
+
+    def _connect(self, pins: Pins, ports: Dut, hookup: Hookup) -> dict[str, Any]:
+        """Find the clocks, resets and other inputs. Gives each stream's clock, for the drivers."""
+        main, *others = clocks = [*ports.clocks().values()]
+        if self._has_transactor:
+            signals = {
+                each.signal: [pins[f"clock{number}"]]
+                for number, each in enumerate(clocks)
+                if each.signal not in hookup.outputs
+            }
+            self._reset_signals = [pins[f"reset{number}"] for number in range(len(self.resets))]
+            self._link_up, self._tell_transactor = pins["link_up"], pins["resetting"].set
+        else:
+            names = {
+                it.signal: [it.signal, *([] if hookup.has_harness else it.also)] for it in clocks
+            }
+            signals = {signal: [pins[name] for name in each] for signal, each in names.items()}
+            self._reset_signals = [pins[each.signal] for each in self.resets]
+            self._link_up, self._tell_transactor = ports.link_up and pins[ports.link_up], ignore
+            for name in self.undriven:
+                # A VHDL array is left as it is.
+                with contextlib.suppress(InputError, TypeError):
+                    pins[name].value = 0
+            for name, value in ports.tie.items():
+                pins[name].value = value
+        self._main_clocks = signals[main.signal]
+        self.clock = self._main_clocks[0]
+        self._other_clocks = [
+            DriftingClock(signals[each.signal], each.mhz)
+            for each in others
+            if each.signal not in hookup.outputs
+        ]
+        streams = {} if self._has_transactor else ports.streams()
+        return {key: signals[ports.clock_of(each).signal][0] for key, each in streams.items()}
 
     @property
     def is_free(self) -> bool:
@@ -203,9 +230,9 @@ class CocotbBackend(Backend):
         return now()
 
     def start(self) -> None:
-        self._hold(True)
-        if not self._is_wrapped:
-            Clock(self.clock, self.period, impl="gpi").start(start_high=False)
+        self._hold_resets()
+        for signal in [] if self._has_transactor else self._main_clocks:
+            Clock(signal, self.period, impl="gpi").start(start_high=False)
 
     async def run(self, until: int, done: Callable[[], object]) -> None:
         """A long wait ends at a tick, since a timer for each wait would be slow."""
@@ -240,9 +267,20 @@ class CocotbBackend(Backend):
                 source.abort()
         if self._ticker:
             self._ticker.cancel()
-        self._hold(True)
-        await ClockCycles(self.clock, clocks or self._reset_clocks)
-        self._hold(False)
+        self._hold_resets()
+        if self._other_clocks:
+            await self.clock.rising_edge
+            for each in self._other_clocks:
+                each.restart(self.rng)
+            await ClockCycles(self.clock, math.ceil(2 * self._stretch))
+        held, lengths = 0, [math.ceil((clocks or it.clocks) * self._stretch) for it in self.resets]
+        for length in sorted(set(lengths)):
+            await ClockCycles(self.clock, length - held)
+            held = length
+            for reset, signal, own in zip(self.resets, self._reset_signals, lengths, strict=True):
+                if own == length:
+                    signal.value = int(reset.active == "low")
+        self._tell_transactor(0)
         # Ticks count from the reset, so a test has the same timing when it is run alone.
         self._ticker = cocotb.start_soon(self._tick())
         await self.clock.falling_edge
@@ -259,9 +297,10 @@ class CocotbBackend(Backend):
         else:
             sent(Frame(frame.data, now()))
 
-    def _hold(self, resetting: bool) -> None:
-        self._reset_signal.value = int(resetting == self.reset_level)
-        self._tell_transactor(int(resetting))
+    def _hold_resets(self) -> None:
+        for reset, signal in zip(self.resets, self._reset_signals, strict=True):
+            signal.value = int(reset.active == "high")
+        self._tell_transactor(1)
 
     def _waking(self, callback: Callable[[T], None]) -> Callable[[T], None]:
         """`callback`, which then ends each wait in `run` that is over. Waking a task is slow."""

@@ -35,6 +35,7 @@ class Column(NamedTuple):
         bits = _RANGE.search(title)
         high, low = (int(bits[1]), int(bits[2] or bits[1])) if bits else (0, 0)
         name = title[: bits.start()] if bits else title
+        name = re.sub(r"\[([A-Za-z_]\w*)\]", r".\1", name)  # Vivado writes a member as rx[data]
         return cls(position, re.sub(r"[|.]", "/", name.strip()), high, low, radix)
 
     @property

@@ -3,16 +3,22 @@
 import dataclasses
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ibgold.config.dut import Stream
 from ibgold.config.file import Config
 from ibgold.errors import InputError
 from ibgold.signals import guess as roles
-from ibgold.signals.stream import ROLES, no_such_port, signals_of
+from ibgold.signals.names import bits_of, no_such_port, split_slice
+from ibgold.signals.stream import ROLES, signals_of
 from ibgold.signals.symbols import SYMBOL_ROLES, symbol_signals
+
+if TYPE_CHECKING:
+    from ibgold.rtl.top import Top
 
 DIRECTIONS = ("rx", "tx")  # in the order of the sides that send on them
 _INWARD = {"rx", "in", "s", "i", "sink", "din"}
@@ -35,11 +41,12 @@ class MappedStream(NamedTuple):
     paths: dict[str, str]  # by role
     clock: str | None
     reset: Reset | None
+    parts: Mapping[str, range] = {}  # by role: the bits, where it has only a part of its signal
 
 
 def mapped_ports(config: Config, widths: Mapping[str, int]) -> Iterator[MappedStream]:
     """A direction of which the capture has no signal at all is left out. Raises InputError."""
-    names, problems = _Names(widths, config.dut.top), []
+    names, problems = _Names(widths, config.dut.top, cache(lambda: _top_of(config))), []
     streams = {k: each for k in DIRECTIONS if (each := getattr(config.dut, k)) != Stream()}
     if not streams:
         raise InputError(f"{config.path} has neither [dut.rx] nor [dut.tx]")
@@ -51,6 +58,7 @@ def mapped_ports(config: Config, widths: Mapping[str, int]) -> Iterator[MappedSt
                 else signals_of(stream, names, required=("data", "valid"))
             )
             paths = names.find(wanted)
+            parts = {role: it for role in paths if (it := names.part(wanted[role], paths[role]))}
         except InputError as error:
             problems.append(
                 InputError(f"{config.path}: dut.{key}: {error}".replace(" port ", " signal ", 1))
@@ -59,17 +67,34 @@ def mapped_ports(config: Config, widths: Mapping[str, int]) -> Iterator[MappedSt
                 raise problems[-1 if names.has_any(stream) else 0] from None
             continue
         bus = paths.get("data") or paths["codes"]
-        stated = config.dut.clock.signal if "dut.clock.signal" in config.keys else None
-        yield MappedStream(
-            key, stream, paths, names.clock_of(bus, stated), _reset_of(config, names, bus)
-        )
+        is_stated = stream.clock or "dut.clock.signal" in config.keys
+        clock = names.clock_of(bus, config.dut.clock_of(stream).signal if is_stated else None)
+        yield MappedStream(key, stream, paths, clock, _reset_of(config, names, bus, key), parts)
 
 
-def _reset_of(config: Config, names: "_Names", bus: str) -> Reset | None:
-    reset = config.dut.reset
-    if "dut.reset.signal" in config.keys and (path := names.nearest(reset.signal, bus)):
-        return Reset(path, "1" if reset.active == "high" else "0", is_stated=True)
+def _top_of(config: Config) -> "Top | None":
+    """A waveform shows a packed struct as one vector, so only the sources tell its members."""
+    from ibgold.rtl.reader import read_top  # few maps need these
+    from ibgold.rtl.sources import sources_of
+
+    if config.dut.top and config.dut.sources:
+        with suppress(InputError):
+            return read_top(sources_of(config), config.dut.top, config.dut.parameters)
+    return None
+
+
+def _reset_of(config: Config, names: "_Names", bus: str, key: str) -> Reset | None:
+    """Of several resets, the stream's own comes first, and the other direction's last."""
+    stated = config.dut.resets if "dut.reset.signal" in config.keys else ()
+    for reset in sorted(stated, key=lambda it: _sides(it.signal, key)):
+        if (path := names.nearest(reset.signal, bus)) is not None:
+            return Reset(path, "1" if reset.active == "high" else "0", is_stated=True)
     return names.reset_of(bus)
+
+
+def _sides(name: str, key: str) -> tuple[bool, bool]:
+    named = {*roles.words(name)} & {*DIRECTIONS}
+    return key not in named, bool(named)
 
 
 def guessed_ports(widths: Mapping[str, int]) -> Iterator[MappedStream]:
@@ -126,8 +151,13 @@ def as_toml(port: MappedStream) -> list[str]:
 class _Names:
     """A name stands for each path that ends in it. It is a collection of those that match any."""
 
-    def __init__(self, widths: Mapping[str, int], top: str | None) -> None:
-        self._widths, self._top = widths, top
+    def __init__(
+        self,
+        widths: Mapping[str, int],
+        top: str | None,
+        rtl: "Callable[[], Top | None]" = lambda: None,
+    ) -> None:
+        self._widths, self._top, self._rtl = widths, top, rtl
         self.by_leaf: dict[str, list[str]] = {}
         for path in widths:
             self.by_leaf.setdefault(path.rpartition("/")[2], []).append(path)
@@ -205,8 +235,29 @@ class _Names:
                         return Reset(path, "0" if match["low"] or match["not"] else "1")
         return None
 
+    def part(self, name: str, path: str) -> range | None:
+        """The bits of `path` that `name` stands for; None for all. Raises InputError."""
+        (base, indices), width = split_slice(name), self._widths[path]
+        is_whole = not indices or abs(indices[0] - indices[1]) + 1 == width
+        if path in self._ending_in(name) or (is_whole and path in self._ending_in(base)):
+            return None
+        top = self._rtl()
+        if top and name in top and path in self._ending_in((port := top[name]).net):
+            if top[port.net].width not in (width, None):
+                raise InputError(f"{port.net} has {width} bits here, and not as many as in the RTL")
+            return range(port.low, port.low + (port.width or width))
+        assert indices
+        low, size = bits_of(name, indices, (width - 1, 0), width)
+        return range(low, low + size)
+
     def _matches(self, name: str) -> list[str]:
-        name = re.sub(r"[|.]", "/", re.sub(r"\s*\[\d+(:|\.\.)\d+\]$", "", name))
+        if paths := self._ending_in(name) or self._ending_in(split_slice(name)[0]):
+            return paths
+        top = self._rtl() if "." in name else None
+        return self._ending_in(top[name].net) if top and name in top else []
+
+    def _ending_in(self, name: str) -> list[str]:
+        name = re.sub(r"[|.]", "/", name)
         paths = self.by_leaf.get(name.rpartition("/")[2], [])
         return [path for path in paths if f"/{path}".endswith(f"/{name}")]
 

@@ -49,6 +49,15 @@ class _Source:
         self._reset = port.reset
         paths = [*port.paths.values(), *([port.reset.path] if port.reset else [])]
         self.tap, self._samples = signals.samples(paths, port.clock)
+        if port.parts:
+            parts = [port.parts.get(role) for role in port.paths] + [None] * bool(port.reset)
+            cuts = [slice(-it.stop, -it.start or None) if it else slice(None) for it in parts]
+            self._samples = (
+                each._replace(
+                    values=[bits[cut] for bits, cut in zip(each.values, cuts, strict=True)]
+                )
+                for each in self._samples
+            )
 
     def samples(self) -> Iterator[Sample]:
         if not self._reset:
@@ -207,6 +216,7 @@ def _read(
 ) -> _Reading:
     """Of equally good readings, that which the map states wins."""
     widths = {role: signals.widths[path] for role, path in port.paths.items()}
+    widths |= {role: len(bits) for role, bits in port.parts.items()}
     orders = port.stream.first_byte, _OTHER[port.stream.first_byte]
     streams = [replace(port.stream, first_byte=o, lanes=n) for n in lanes for o in orders]  # type: ignore[arg-type]
     source = _Source(signals, port)

@@ -59,7 +59,7 @@ async def order_of(t: TestContext, sls: Sequence[int], size: int) -> list[int]:
     t.send_from_user(*(outbound(t, payload, sl=sl)[:-TRAILER_SIZE] for sl in sls))
     t.sink.throttle(1)
     t.send(t.with_tid_and_key(subn_get(NodeInfo)))
-    await t.wait(600 + len(sls) * BLOCK_SIZE * size // t.backend.bytes_per_clock)
+    await t.wait(600 + t.backend.clocks_for(len(sls) * BLOCK_SIZE * size))
     holds_all = all(source.idle for source in t.backend.sources)
     for vl in (1, 0):
         t.port.grant(vl, size * sls.count(vl))

@@ -158,7 +158,7 @@ async def back_pressure_changes_nothing(t: TestContext) -> None:
 @test("discover", Feature.PINS)
 async def reset_in_mid_packet_leaves_no_trace(t: TestContext) -> None:
     await t.get(NodeInfo)
-    beats = len(GET) // t.backend.bytes_per_clock
+    beats = t.backend.clocks_for(len(GET))
     for clocks in (beats // 2, beats + 8, 2 * beats, 3 * beats, beats + 140):
         t.send(t.with_tid_and_key(GET))
         await t.wait(clocks)

@@ -307,7 +307,7 @@ async def nothing_is_lost_while_credit_is_withheld(t: TestContext) -> None:
     await activate(t)
 
     async def grant_late(sl: int, outs: list[Packet]) -> None:
-        await t.wait(300 + sum(map(len, outs)) // t.backend.bytes_per_clock)
+        await t.wait(300 + t.backend.clocks_for(sum(map(len, outs))))
         t.port.grant(vl_of(t, sl), sum(blocks(len(each)) for each in outs))
 
     for vl, (count, most) in itertools.product(vls(t)[:2], ((20, 40), (12, min(mtu(t), 2048)))):

@@ -3,46 +3,59 @@
 from collections.abc import Callable
 from typing import Any
 
-from cocotbext.ib.drivers.stream import now
-from ibgold.dut import lanes as model
-from ibgold.dut.lanes import CHUNK, LaneSink, LaneSource
+from cocotbext.ib.drivers.pins import Pins
+from ibgold.dut.lanes import CHUNK, Lanes
 from ibgold.wire.symbols import QUIET
 
-__all__ = ["ChunkLanes", "LaneSink", "LaneSource", "Lanes", "clock_by_clock"]
+
+class _ChunkLanes:
+    def __init__(self, instance: Any, lanes: Lanes, in_reset: Callable[[], bool]) -> None:
+        self._chunk, self._lanes, self._in_reset = instance.chunk, lanes, in_reset
 
 
-class Lanes(model.Lanes):
-    """In the simulator's time."""
+class ChunksToLanes(_ChunkLanes):
+    """Feeds an instance of ibgold_lane_source."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, now=now, **options)
+    def chunk_done(self, count: int) -> None:
+        if not self._in_reset():
+            cells = self._lanes.rx.cells_of(self._lanes.transmit())
+            self._chunk.value = int.from_bytes(cells.encode("utf-16-le"), "little")
 
 
-class ChunkLanes:
-    """Carries the chunks through an instance of ibgold_lanes."""
-
-    def __init__(self, instance: Any, lanes: model.Lanes, in_reset: Callable[[], bool]) -> None:
-        self._to_device, self._from_device = instance.to_device, instance.from_device
-        self._lanes, self._in_reset = lanes, in_reset
+class ChunksFromLanes(_ChunkLanes):
+    """Empties an instance of ibgold_lane_sink."""
 
     def chunk_done(self, count: int) -> None:
         if self._in_reset():
             return
-        lanes, bits, received = self._lanes, str(self._from_device.value), None
+        bits, received = str(self._chunk.value), None
         if not bits.strip("01"):
             cells = int(bits, 2).to_bytes(len(bits) // 8, "little").decode("utf-16-le")
-            received = lanes.tx.lanes_of(cells)
-        cells = lanes.rx.cells_of(lanes.exchange(received))
-        self._to_device.value = int.from_bytes(cells.encode("utf-16-le"), "little")
+            received = self._lanes.tx.lanes_of(cells)
+        self._lanes.receive(received)
 
 
-async def clock_by_clock(
-    dut: Any, clock: Any, lanes: model.Lanes, in_reset: Callable[[], bool]
-) -> None:
-    """Carries the chunks with no transactor."""
-    rx, tx = lanes.rx, lanes.tx
-    inputs = {role: getattr(dut, name) for role, name in rx.names.items()}
-    outputs = {role: getattr(dut, name) for role, name in tx.names.items()}
+async def drive_lanes(pins: Pins, clock: Any, lanes: Lanes, in_reset: Callable[[], bool]) -> None:
+    """Carries the chunks to the device, with no transactor."""
+    rx = lanes.rx
+    inputs = {role: pins[name] for role, name in rx.names.items()}
+    silence = to_send = [QUIET * CHUNK] * rx.lanes
+    while True:
+        for at in range(0, CHUNK, rx.symbols):
+            for role, value in rx.join([lane[at : at + rx.symbols] for lane in to_send]).items():
+                inputs[role].value = value
+            await clock.rising_edge
+            if in_reset():
+                to_send = silence
+                break
+        else:
+            to_send = lanes.transmit()
+
+
+async def sample_lanes(pins: Pins, clock: Any, lanes: Lanes, in_reset: Callable[[], bool]) -> None:
+    """Carries the chunks from the device, with no transactor."""
+    tx = lanes.tx
+    outputs = {role: pins[name] for role, name in tx.names.items()}
 
     def sample() -> list[str] | None:
         bits = {role: str(signal.value) for role, signal in outputs.items()}
@@ -52,20 +65,16 @@ async def clock_by_clock(
             return None
         return tx.split(**{role: int(each, 2) for role, each in bits.items()})
 
-    silence = to_send = [QUIET * CHUNK] * rx.lanes
     while True:
         clocks = []
-        for at in range(0, CHUNK, rx.symbols):
-            for role, value in rx.join([lane[at : at + rx.symbols] for lane in to_send]).items():
-                inputs[role].value = value
+        for _ in range(0, CHUNK, tx.symbols):
             await clock.rising_edge
             if in_reset():
-                to_send = silence
                 break
             clocks.append(sample())
         else:
             received = ["".join(lane) for lane in zip(*filter(None, clocks), strict=True)]
-            to_send = lanes.exchange(received if all(clocks) else None)
+            lanes.receive(received if all(clocks) else None)
 
 
 def _unless_quiet(bits: str, quiet: str) -> str:

@@ -11,6 +11,7 @@ from cocotb.simtime import convert, get_sim_time
 from cocotb_bus.drivers import BusDriver
 from cocotb_bus.monitors import BusMonitor
 
+from cocotbext.ib.drivers.pins import Pins
 from ibgold.config.dut import Stream
 from ibgold.dut.throttle import Throttled
 from ibgold.signals.stream import BeatAssembler, Frame, StreamError, StreamFormat, signals_of
@@ -42,25 +43,9 @@ def checked(frame: Frame | bytes, shape: StreamFormat) -> Frame:
     return frame
 
 
-class _Ports:
-    """A device's names, as a collection. Asking for one is far cheaper than listing them."""
-
-    def __init__(self, dut: Any) -> None:
-        self._dut = dut
-
-    def __contains__(self, name: object) -> bool:
-        return hasattr(self._dut, str(name))
-
-    def __iter__(self) -> Iterator[str]:
-        return map(str, self._dut._keys())
-
-    def __len__(self) -> int:
-        return len(list(self._dut._keys()))
-
-
-def _shape(dut: Any, stream: Stream | str) -> StreamFormat:
-    names = signals_of(stream, _Ports(dut))
-    widths = {role: len(getattr(dut, name)) for role, name in names.items()}
+def _shape(pins: Pins, stream: Stream | str) -> StreamFormat:
+    names = signals_of(stream, pins)
+    widths = {role: len(pins[name]) for role, name in names.items()}
     return StreamFormat.of(names, widths, "lsb" if isinstance(stream, str) else stream.first_byte)
 
 
@@ -76,9 +61,9 @@ class PacketSource(BusDriver, Throttled):
     _thread: cocotb.task.Task[None]
 
     def __init__(self, dut: Any, stream: Stream | str, clock: Any) -> None:
-        self.shape = _shape(dut, stream)
+        self.shape = _shape(pins := Pins.of(dut), stream)
         self._signals = self.shape.names
-        super().__init__(dut, None, clock, case_insensitive=False)
+        super().__init__(pins, None, clock, case_insensitive=False)
         self.pauses: Iterator[bool] = itertools.repeat(False)
         self.data_beats = 0  # sent so far, not counting link packets
         self._sending, self._rng = False, random.Random(random.getrandbits(32))
@@ -165,12 +150,12 @@ class PacketMonitor(BusMonitor):
         on_error: Callable[[StreamError], None] | None = None,
         trailer: int = 0,
     ) -> None:
-        self.shape = _shape(dut, stream)
+        self.shape = _shape(pins := Pins.of(dut), stream)
         self._signals = self.shape.names
         self._in_reset, self._on_error = in_reset, on_error
         self._assembler = BeatAssembler(self.shape, self._recv, trailer=trailer)
         self._waiting: dict[str, str] | None = None
-        super().__init__(dut, None, clock, callback=callback, case_insensitive=False)
+        super().__init__(pins, None, clock, callback=callback, case_insensitive=False)
 
     @property
     def idle(self) -> bool:

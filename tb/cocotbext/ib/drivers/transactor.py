@@ -4,9 +4,8 @@ import itertools
 import random
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
-from cocotbext.ib.drivers.lanes import ChunkLanes
 from cocotbext.ib.drivers.stream import MISPLACED, UNSTABLE, Sent, checked, now
 from ibgold.dut.throttle import Throttled
 from ibgold.signals.stream import BeatAssembler, Frame, StreamError, StreamFormat
@@ -156,7 +155,13 @@ class ChunkSink(_Instance):
         self._assembler.take(data, others, now())
 
 
-async def follow(chunks: Any, streams: Sequence[ChunkSource | ChunkSink | ChunkLanes]) -> None:
+class Half(Protocol):
+    """The Python half of any instance in the harness."""
+
+    def chunk_done(self, count: int) -> None: ...
+
+
+async def follow(chunks: Any, streams: Sequence[Half]) -> None:
     """`chunks` has a byte for each stream, which counts the chunks that it has done."""
     before, change = bytes(len(streams)), chunks.value_change
     while True:

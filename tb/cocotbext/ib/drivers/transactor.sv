@@ -120,59 +120,84 @@ module ibgold_sink #(
 
 endmodule
 
-// Both directions of a transceiver-side port. A chunk is CLOCKS words of PLACES cells, and a cell
+// The two directions of a transceiver-side port. A chunk is CLOCKS words of PLACES cells, and a cell
 // is a raw code, or {no signal, error, K, byte}. Python swaps chunks between two clocks.
-module ibgold_lanes #(
-    parameter PLACES     = 8,
-    parameter CLOCKS     = 32,
-    parameter RX_BITS    = 8,  // 10 for raw codes
-    parameter RX_QUIET_W = 4,
-    parameter TX_BITS    = 8,
-    parameter TX_QUIET_W = 4
+module ibgold_lane_source #(
+    parameter PLACES  = 8,
+    parameter CLOCKS  = 32,
+    parameter BITS    = 8,  // 10 for raw codes
+    parameter QUIET_W = 4
 ) (
     input clk,
     input resetting,
     output reg [7:0] chunks = 0,  // done so far
 
-    output reg [RX_BITS*PLACES-1:0] rx_data = 0,
-    output reg [        PLACES-1:0] rx_k = 0,
-    output reg [        PLACES-1:0] rx_error = {PLACES{1'b1}},
-    output reg [    RX_QUIET_W-1:0] rx_quiet = {RX_QUIET_W{1'b1}},
-    input      [TX_BITS*PLACES-1:0] tx_data,
-    input      [        PLACES-1:0] tx_k,
-    input      [        PLACES-1:0] tx_error,
-    input      [    TX_QUIET_W-1:0] tx_quiet
+    output reg [BITS*PLACES-1:0] data = 0,
+    output reg [     PLACES-1:0] k = 0,
+    output reg [     PLACES-1:0] error = {PLACES{1'b1}},
+    output reg [    QUIET_W-1:0] quiet = {QUIET_W{1'b1}}
 );
 
-  localparam [15:0] RX_SILENCE = RX_BITS == 8 ? 16'h400 : 16'h0;
-  localparam [15:0] TX_SILENCE = TX_BITS == 8 ? 16'h400 : 16'h0;
+  localparam [15:0] SILENCE = BITS == 8 ? 16'h400 : 16'h0;
 
-  reg [16*PLACES*CLOCKS-1:0] to_device /*verilator public_flat_rw*/ = 0;
-  reg [16*PLACES*CLOCKS-1:0] from_device /*verilator public_flat_rw*/ = 0;
+  reg [16*PLACES*CLOCKS-1:0] chunk /*verilator public_flat_rw*/ = 0;
 
-  reg [16*PLACES-1:0] going, coming;
-  reg [RX_BITS*PLACES-1:0] data;
-  reg [PLACES-1:0] k, error;
-  reg [RX_QUIET_W-1:0] quiet;
+  reg [16*PLACES-1:0] cells;
+  reg [BITS*PLACES-1:0] next_data;
+  reg [PLACES-1:0] next_k, next_error;
+  reg [QUIET_W-1:0] next_quiet;
   reg is_first = 1;  // Python has made no chunk since the reset
   integer at = 0, n;
 
   always @(posedge clk) begin
-    going = is_first || resetting ? {PLACES{RX_SILENCE}} : to_device[16*PLACES*at+:16*PLACES];
-    quiet = {RX_QUIET_W{1'b1}};
+    cells = is_first || resetting ? {PLACES{SILENCE}} : chunk[16*PLACES*at+:16*PLACES];
+    next_quiet = {QUIET_W{1'b1}};
     for (n = 0; n < PLACES; n = n + 1) begin
-      data[RX_BITS*n+:RX_BITS] = going[16*n+:RX_BITS];
-      {error[n], k[n]} = {|going[16*n+9+:2], going[16*n+8]};
-      if (going[16*n+:16] != RX_SILENCE) quiet[n*RX_QUIET_W/PLACES] = 0;
-      coming[16*n+:16] = tx_quiet[n*TX_QUIET_W/PLACES] ? TX_SILENCE
-          : tx_error[n] ? 16'h200 : 16'({tx_k[n], tx_data[TX_BITS*n+:TX_BITS]});
+      next_data[BITS*n+:BITS] = cells[16*n+:BITS];
+      {next_error[n], next_k[n]} = {|cells[16*n+9+:2], cells[16*n+8]};
+      if (cells[16*n+:16] != SILENCE) next_quiet[n*QUIET_W/PLACES] = 0;
     end
-    {rx_data, rx_k, rx_error, rx_quiet} <= {data, k, error, quiet};
-    from_device[16*PLACES*at+:16*PLACES] = coming;
+    {data, k, error, quiet} <= {next_data, next_k, next_error, next_quiet};
 
     at <= at + 1;
     if (at == CLOCKS - 1) {at, is_first, chunks} <= {32'd0, 1'b0, chunks + 8'd1};
     if (resetting) {at, is_first, chunks} <= {32'd0, 1'b1, 8'd0};
+  end
+
+endmodule
+
+module ibgold_lane_sink #(
+    parameter PLACES  = 8,
+    parameter CLOCKS  = 32,
+    parameter BITS    = 8,
+    parameter QUIET_W = 4
+) (
+    input clk,
+    input resetting,
+    output reg [7:0] chunks = 0,  // done so far
+
+    input [BITS*PLACES-1:0] data,
+    input [     PLACES-1:0] k,
+    input [     PLACES-1:0] error,
+    input [    QUIET_W-1:0] quiet
+);
+
+  localparam [15:0] SILENCE = BITS == 8 ? 16'h400 : 16'h0;
+
+  reg [16*PLACES*CLOCKS-1:0] chunk /*verilator public_flat_rw*/ = 0;
+
+  reg [16*PLACES-1:0] cells;
+  integer at = 0, n;
+
+  always @(posedge clk) begin
+    for (n = 0; n < PLACES; n = n + 1)
+      cells[16*n+:16] = quiet[n*QUIET_W/PLACES] ? SILENCE
+          : error[n] ? 16'h200 : 16'({k[n], data[BITS*n+:BITS]});
+    chunk[16*PLACES*at+:16*PLACES] = cells;
+
+    at <= at + 1;
+    if (at == CLOCKS - 1) {at, chunks} <= {32'd0, chunks + 8'd1};
+    if (resetting) {at, chunks} <= 0;
   end
 
 endmodule

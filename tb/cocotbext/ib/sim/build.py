@@ -12,19 +12,20 @@ from pathlib import Path
 
 from cocotb_tools.runner import Runner, get_runner
 
-from cocotbext.ib.rtl.top import is_vhdl, read_top
-from cocotbext.ib.rtl.wiring import check_wiring
 from cocotbext.ib.sim.cache import Cache
 from cocotbext.ib.sim.compilers import COMPILERS, CompileError, Design, compile_design
+from cocotbext.ib.sim.elaborate import elaborate
 from cocotbext.ib.sim.simulators import why_unusable
-from cocotbext.ib.sim.wrapper import HARNESS, harness
+from cocotbext.ib.sim.verilog_harness import HARNESS
 from ibgold.config.file import Config
 from ibgold.errors import InputError
-from ibgold.signals.stream import no_such_port
+from ibgold.rtl.file_list import Sources
+from ibgold.rtl.reader import literal, read_top
+from ibgold.rtl.sources import is_dpi, is_vhdl, sources_of
 
 CONFIG_VARIABLE = "IBGOLD_CONFIG"
 PCAP_VARIABLE = "IBGOLD_PCAP"
-WIRING_VARIABLE = "IBGOLD_WIRING"
+HOOKUP_VARIABLE = "IBGOLD_HOOKUP"
 
 _TIMESCALE = ("1ns", "1ps")
 _TRUE = ("1", "yes", "y", "on", "true", "enable")
@@ -49,71 +50,54 @@ class Build:
         build_args: Sequence[str] = (),
         log: Path | None = None,
     ) -> None:
-        dut, sources = config.dut, config.sources()
-        if not (dut.top and sources):
+        dut, sources = config.dut, sources_of(config)
+        if not (dut.top and sources.files):
             raise InputError(f"{config.path}: [dut] needs both top and sources")
-        self._vhdl = is_vhdl(sources[-1])
-        if simulator in ("icarus", "verilator") and any(map(is_vhdl, sources)):
-            raise InputError(f"{simulator} does not take VHDL; use ghdl")
-        if problem := why_unusable(simulator):
+        self._vhdl = is_vhdl(sources.files[-1])
+        if problem := _why_unfit(simulator, sources) or why_unusable(simulator):
             raise InputError(problem)
         self.config, self.simulator, self.directory = config, simulator, directory.resolve()
         waves = waves or os.environ.get("WAVES", "").lower() in _TRUE  # as cocotb's runner does
         self._waves, self._top = waves, dut.top.lower() if self._vhdl else dut.top
-        self._parameters = {
-            name: str(value) if self._vhdl else literal(value)
-            for name, value in {**dut.parameters, **parameters}.items()
-        }
-        includes = [(config.path.parent / each).resolve() for each in dut.includes]
+        values = {**dut.parameters, **parameters}
+        self._parameters = {k: str(v) if self._vhdl else literal(v) for k, v in values.items()}
         self.directory.mkdir(parents=True, exist_ok=True)
-
-        self.undriven: list[str] = []
-        shapes, lanes = {}, {}
         try:
-            top = read_top(
-                sources,
-                dut.top,
-                includes=includes,
-                defines=dut.defines,
-                parameters=self._parameters,
-            )
-            if top:
-                for name in (each for each in self._parameters if each not in top.parameters):
-                    raise InputError(
-                        no_such_port(name, top.parameters).replace("port", "parameter", 1)
-                    )
-                wiring = check_wiring(dut, top)
-                self.undriven = wiring.undriven
-                if transactor and not self._vhdl:
-                    shapes, lanes = wiring.shapes, wiring.lanes
+            self._hookup, harness = elaborate(dut, sources, values, transactor=transactor)
         except InputError as error:
             raise InputError(f"{config.path}: {error}") from None
-        wrapper = ""
-        if shapes or lanes:
-            wrapper = harness(dut, wiring, self._parameters)
-            (self.directory / f"{HARNESS}.sv").write_text(wrapper)
-            sources.append(_TRANSACTOR)
-            self._top, self._parameters = HARNESS, {}
-        self._wiring = {
-            "undriven": self.undriven,
-            "shapes": {key: dataclasses.asdict(shape) for key, shape in shapes.items()},
-            "lanes": {key: dataclasses.asdict(port) for key, port in lanes.items()},
-        }
+        files = [*sources.files]
+        if harness:
+            self._top = HARNESS
+            self._harness_file.write_text(harness)
+            if not self._vhdl:
+                files, self._parameters = [*files, _TRANSACTOR], {}
 
         log = log or self.directory / "build.log"
-        arguments = [*dut.build_args, *build_args]
-        design = Design(
-            self._top, sources, includes, dut.defines, self._parameters, arguments, waves, wrapper
-        )
+        arguments = [*_library_arguments(sources, simulator), *dut.build_args, *build_args]
+        settings = sources.includes, sources.defines, self._parameters
+        design = Design(self._top, files, *settings, arguments, waves, harness)
         try:
             if simulator in COMPILERS:
                 compile_design(design, simulator, self.directory, log)
             else:
                 self._build_with_cocotb(design, log)
         except (CompileError, RuntimeError):
-            marked = [each for each in sources if each.read_bytes().startswith(codecs.BOM_UTF8)]
-            hint = f"; save {marked[0].name} without its byte-order mark" if marked else ""
-            raise InputError(f"{dut.top} does not build: {first_error(log)}{hint}") from None
+            raise InputError(
+                f"{dut.top} does not build: {first_error(log)}{self._build_hint(sources)}"
+            ) from None
+
+    @property
+    def _harness_file(self) -> Path:
+        return self.directory / f"{HARNESS}.{'vhd' if self._vhdl else 'sv'}"
+
+    def _build_hint(self, sources: Sources) -> str:
+        for path in (it for it in sources.files if it.read_bytes().startswith(codecs.BOM_UTF8)):
+            return f"; save {path.name} without its byte-order mark"
+        if self.simulator == "icarus" and _has_interface_ports(self.config, sources):
+            return "; Icarus has no interface ports, so use --sim verilator"
+        left_out = " ".join(sources.ignored)
+        return f"; these options of the file list were not used: {left_out}" if left_out else ""
 
     def run(
         self,
@@ -132,7 +116,7 @@ class Build:
         variables = {
             CONFIG_VARIABLE: str(self.config.path.resolve()),
             PCAP_VARIABLE: str(directory / "packets.pcap"),
-            WIRING_VARIABLE: json.dumps(self._wiring),
+            HOOKUP_VARIABLE: json.dumps(dataclasses.asdict(self._hookup)),
             # By default cocotb rewrites the assertions of every module, which takes seconds.
             "COCOTB_REWRITE_ASSERTION_FILES": " ".join(rewrite),
         }
@@ -172,7 +156,7 @@ class Build:
             copy_of = Cache(self.directory).copy_of
             sources = [copy_of(each) if '"' in str(each) else each for each in sources]
         if design.wrapper:
-            sources.append(self.directory / f"{HARNESS}.sv")
+            sources.append(self._harness_file)
         self._runner().build(
             sources=sources,
             hdl_toplevel=design.top,
@@ -196,10 +180,40 @@ class Build:
 
 
 def default_simulator(config: Config) -> str:
-    """GHDL for VHDL. Otherwise Icarus, which shows an X, though Verilator runs faster."""
-    if any(map(is_vhdl, config.sources())):
+    """Icarus where it can compile the design, since it shows an X, though Verilator runs faster."""
+    sources = sources_of(config)
+    if any(map(is_vhdl, sources.files)):
         return "ghdl"
+    if any(map(is_dpi, sources.files)) or _has_interface_ports(config, sources):
+        return "verilator"
     return "verilator" if why_unusable("icarus") and not why_unusable("verilator") else "icarus"
+
+
+def _has_interface_ports(config: Config, sources: Sources) -> bool:
+    with contextlib.suppress(InputError):
+        top = read_top(sources, config.dut.top or "", config.dut.parameters)
+        return bool(top and top.interfaces)
+    return False
+
+
+def _why_unfit(simulator: str, sources: Sources) -> str | None:
+    if simulator in COMPILERS and any(map(is_vhdl, sources.files)):
+        return f"{simulator} does not take VHDL; use ghdl"
+    if simulator != "verilator" and (dpi := next(filter(is_dpi, sources.files), None)):
+        return f"{dpi.name} is a DPI source, which ibgold compiles only for --sim verilator"
+    return None
+
+
+def _library_arguments(sources: Sources, simulator: str) -> list[str]:
+    words = []
+    for path in sources.library_files:
+        words += ["-l" if simulator == "icarus" else "-v", str(path)]
+    for path in sources.library_folders:
+        words += ["-y", str(path)]
+    if sources.library_folders:
+        form = "-Y{}" if simulator == "icarus" else "+libext+{}"
+        words += map(form.format, sources.library_extensions)
+    return words
 
 
 def first_error(log: Path) -> str:
@@ -219,14 +233,3 @@ def importable(files: list[Path]) -> Iterator[None]:
         yield
     finally:
         sys.path[:] = before
-
-
-def literal(value: int | float | str) -> str:
-    """`value` in Verilog. The simulators differ on escapes, so awkward text goes as its bytes."""
-    if isinstance(value, int):
-        return str(value) if value < 1 << 31 else f"{-value.bit_length() // 32 * -32}'h{value:x}"
-    if isinstance(value, float) or re.fullmatch(r"\d*'s?[bodh][\da-f_]+", value, re.I | re.ASCII):
-        return str(value)
-    if re.fullmatch(r"[\w .,:/+-]*", value, re.ASCII):
-        return f'"{value}"'
-    return f"{8 * len(value.encode())}'h{value.encode().hex()}"

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -14,6 +15,7 @@ import cocotb_tools.config
 
 from cocotbext.ib.sim.cache import Cache, Compiled, digest, replacing
 from cocotbext.ib.sim.simulators import banner
+from ibgold.rtl.sources import is_dpi
 
 _TIMESCALE = "1ns/1ps"
 _MAKEFILE = Path(__file__).with_name("verilator.mk")
@@ -201,11 +203,13 @@ class _Verilator(_Compiler):
             *("--output-split", "200000"),  # a smaller design compiles faster as one file
             *("-LDFLAGS", f"-Wl,-rpath,{libraries} -L{libraries} -lcocotbvpi_verilator"),
             *([] if design.wrapper else ["--public-flat-rw"]),
+            *(it for each in design.includes for it in self._header_path(each)),
             *(["--trace"] if design.waves else []),
             *(f"-G{name}={value}" for name, value in design.parameters.items()),
             *design.arguments,
             shutil.copy(_COCOTB_MAIN, scratch),
-            *words,
+            *(each for each in words if not is_dpi(Path(each)) or each.startswith("-")),
+            *self._dpi_objects(),
         )
         self._make()
         if "-LDFLAGS" in design.arguments:
@@ -213,9 +217,28 @@ class _Verilator(_Compiler):
         listed = (scratch / "Vtop__verFiles.dat").read_text()
         names = re.findall(r'^S .* "(.*)"$', listed, re.MULTILINE)
         for rule in scratch.glob("*.d"):  # the headers of the user's own C and C++
-            needed = rule.read_text().replace("\\\n", " ").partition(":")[2].split()
+            needed = shlex.split(rule.read_text().replace("\\\n", " ").partition(":")[2])
             names += [os.path.normpath(scratch / each) for each in needed]
         return [each for each in names if not Path(each).name.startswith("verilator_bin")]
+
+    def _header_path(self, folder: Path) -> list[str]:
+        """For a DPI source in C++, which make compiles."""
+        has_dpi = any(map(is_dpi, self.design.sources))
+        return ["-CFLAGS", shlex.quote(f"-I{folder}")] if has_dpi else []
+
+    def _dpi_objects(self) -> Iterator[Path]:
+        """Verilator would compile C as C++, whose names the linker then does not find."""
+        for number, source in enumerate(filter(is_dpi, self.design.sources)):
+            if source.suffix != ".c":
+                yield self.plain(source)
+                continue
+            root = subprocess.getoutput("verilator --getenv VERILATOR_ROOT")
+            self.run(
+                *("gcc", "-c", "-O1", "-MMD", f"-I{root}/include/vltstd"),
+                *(f"-I{each}" for each in self.design.includes),
+                *(source, "-o", output := self.scratch / f"dpi{number}.o"),
+            )
+            yield output
 
     def _make(self) -> None:
         make = ["make", "-s", "-C", str(self.scratch), "-f", shutil.copy(_MAKEFILE, self.scratch)]

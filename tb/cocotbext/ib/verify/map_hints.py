@@ -6,12 +6,15 @@ Each function tries other maps on the running device, and gives a hint.
 import contextlib
 import itertools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cocotbext.ib.backend import CocotbBackend
 from ibgold.dut.scoreboard import Mismatch
+from ibgold.endpoint.training import scaled
 from ibgold.mad.attributes import NodeInfo
 from ibgold.mad.requests import subn_get
+from ibgold.rtl.draft import TRAINING_SCALE
 from ibgold.signals.stream import StreamError
 from ibgold.suite.context import TestContext
 
@@ -29,16 +32,26 @@ def _pins(t: TestContext) -> CocotbBackend:
     return t.backend
 
 
-def _other_reset(t: TestContext) -> _Guess:
-    level = not _pins(t).reset_level
-    words = f'active = "{"high" if level else "low"}" in dut.reset'
-    return _Guess(words, [(_pins(t), "reset_level", level)])
+def _other_resets(t: TestContext) -> list[list[_Guess]]:
+    """The other polarity for each reset, and then for all of them."""
+    resets, guesses = _pins(t).resets, []
+    for chosen in dict.fromkeys([*((each,) for each in resets), tuple(resets)]):
+        flipped = {
+            it: replace(it, active="low" if it.active == "high" else "high") for it in chosen
+        }
+        words = [
+            f'active = "{it.active}"' + f" for {it.signal}" * (len(resets) > 1)
+            for it in flipped.values()
+        ]
+        change = _pins(t), "resets", [flipped.get(each, each) for each in resets]
+        guesses.append([_Guess(f"{' and '.join(words)} in dut.reset", [change])])
+    return guesses
 
 
 async def why_no_link(t: TestContext) -> str:
     lanes = t.lanes
     ports, where = (lanes.rx, lanes.tx), "in dut.rx and dut.tx"
-    guesses = [[_other_reset(t)]]
+    guesses = _other_resets(t)
     if lanes.rx.lanes > 1 and lanes.skew:
         guesses.append([_Guess("lane_skew = 0 in dut", [(lanes, "skew", 0)])])
     for other_byte, other_lane in ((True, False), (False, True), (True, True)):
@@ -60,9 +73,14 @@ async def why_no_link(t: TestContext) -> str:
 
     if words := await _first_that_works(t, guesses, trains, lambda: lanes.has_trained):
         return f"It trains with {words}."
+    scale = t.backend.time_scale.training
+    too_fast = (
+        f" At time_scale.training = {scale}, the shortest timer lasts only {scaled(2, scale)} ns, "
+        f"which may be too short for the device: try {TRAINING_SCALE}, in the RTL too."
+    )
     return (
         "No other reset polarity, skew or order of symbols helps. If the device does not train, "
-        f"set link_starts_up in [dut].{_held(t)}"
+        f"set link_starts_up in [dut].{too_fast * (scale > TRAINING_SCALE)}{_held(t)}"
     )
 
 
@@ -77,13 +95,14 @@ async def why_no_reply(t: TestContext) -> str:
             await t.backend.wait(wait * t.backend.clock_ns)
         await t.request(subn_get(NodeInfo))
 
-    single = [_other_reset(t)] + [
+    orders = [
         _Guess(
             f'first_byte = "{_ENDS[not shape.msb]}" in dut.{key}', [(shape, "msb", not shape.msb)]
         )
         for key, shape in (("rx", _pins(t).source.shape), ("tx", _pins(t).sink.shape))
     ]
-    guesses = [each for size in (1, 2, 3) for each in itertools.combinations(single, size)]
+    mixes = itertools.product([[], *_other_resets(t)], [[], orders[:1], orders[1:], orders])
+    guesses = sorted((reset + order for reset, order in mixes), key=len)[1:]
     if words := await _first_that_works(t, guesses, ask, lambda: t.has_answered):
         return f"It answers with {words}."
     with contextlib.suppress(Mismatch, StreamError):
