@@ -163,7 +163,9 @@ class Guess:
         self.other_clocks = [v for k, v in clocks.items() if k != main and k not in own.values()]
 
     def _mhz(self, clock: str) -> float:
-        """From a parameter such as SYS_CLK_HZ, or from a name such as clk_250."""
+        """From a name such as clk_250, or from a parameter such as SYS_CLK_HZ."""
+        if 10 <= (mhz := _digits(clock)) <= 1000:
+            return mhz
         for name, value in self._top.parameters.items():
             named = set(words(name))
             is_about_it = _stem(name) == _stem(clock) or (
@@ -171,7 +173,7 @@ class Guess:
             )
             if value and value > 0 and named & {"hz", "khz", "mhz", "freq"} and is_about_it:
                 return value / (1e3 if "khz" in named else 1e6 if value > 1e4 else 1)
-        return mhz if 10 <= (mhz := _digits(clock)) <= 1000 else _USUAL_MHZ
+        return _USUAL_MHZ
 
 
 def _stem(name: str) -> set[str]:
