@@ -18,6 +18,7 @@ from ibgold.config.device import Device
 from ibgold.errors import InputError
 from ibgold.host.sweep import BringUpError
 from ibgold.report.words import printable
+from ibgold.rtl.sources import sources_of
 
 if TYPE_CHECKING:
     from ibgold.fabric import Fabric
@@ -51,6 +52,7 @@ _file = partial(click.option, type=options.PATH, metavar="FILE")
 @_file("--pcap", help="Keep every packet.")
 @click.option("--timeout", type=int, metavar="CLOCKS", help="For each reply; default 2000.")
 @_file("--build-dir", metavar="DIR", help="Default: build/fabric.")
+@click.option("--get-tools", is_flag=True, help="Unpack OpenSM for this user, and run nothing.")
 @options.force
 @click.pass_context
 def fabric(
@@ -66,11 +68,14 @@ def fabric(
     pcap: Path | None,
     timeout: int | None,
     build_dir: Path | None,
+    get_tools: bool,
     force: bool,
 ) -> int:
     """Have real OpenSM bring up the model or your device, then run COMMAND or a shell."""
     from ibgold.fabric import Fabric, OpenSM
 
+    if get_tools:
+        return _get_tools()
     if config and device:
         raise InputError("give an ibgold.toml for your device, or --device for the model, not both")
     if config and not config.exists():
@@ -87,6 +92,7 @@ def fabric(
         sm_config,
         partitions,
         *(loaded.sources() if config and loaded else []),
+        *(sources_of(loaded).files if is_rtl and loaded else []),
     ]
     refuse_to_replace(filter(None, (pcap, sm_log)), force=force, inputs=inputs)
     try:
@@ -115,6 +121,16 @@ def fabric(
     finally:
         if sm_log and chosen.sm_log:
             sm_log.write_text(chosen.sm_log)
+
+
+def _get_tools() -> int:
+    from ibgold.fabric import tools
+    from ibgold.fabric.tools.unpack import unpack
+
+    if tools.why_unusable():
+        unpack(tools.users_root())
+    print(f"OpenSM and its tools are in {printable(str(tools.find_tools().programs))}")
+    return 0
 
 
 def _run(chosen: "Fabric", command: list[str]) -> int:

@@ -19,6 +19,7 @@ from ibgold.cli.results_folder import DEFAULT, own_folder
 from ibgold.cli.signals import exit_on_signals
 from ibgold.cli.training import warn_if_training_is_slow
 from ibgold.config.file import Config, load_config
+from ibgold.config.software import Adapter
 from ibgold.errors import InputError
 from ibgold.mad.datagram import RESPONSE_BIT, Method
 from ibgold.report.results import Verdict
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
     help=f"For the reports, pcap and logs; default {DEFAULT}.",
 )
 @click.option("--waves", is_flag=True, help="Record waves.")
+@click.option("--allow-sets", is_flag=True, help="Let [adapter] change the board's settings.")
 @options.strict
 @click.option("--exit-first", "-x", is_flag=True, help="Stop at a failure.")
 @options.as_json
@@ -82,22 +84,31 @@ def verify(
     shard: str,
     out: Path | None,
     waves: bool,
+    allow_sets: bool,
     strict: bool,
     exit_first: bool,
     as_json: bool,
 ) -> int:
-    """Run the conformance suite against your RTL or firmware."""
+    """Run the conformance suite against your RTL, firmware or board."""
     from ibgold.suite.plan import REPLAY, Job, check_names, check_waivers, plan, stage_of
     from ibgold.suite.stages import TESTS
 
     # With no ibgold.toml, --list gives the tests of every kind of device.
     loaded = None if only_list and not config.exists() else load_config(config)
+    is_board = bool(loaded and isinstance(loaded.software, Adapter))
     tests = [(REPLAY, 0)]
     if not replay:
         has_lanes = not loaded or loaded.dut.has_symbols
         is_software = not loaded or bool(loaded.software)
         every_seed = range(seed, seed + seeds)
-        tests = plan(stage, test, every_seed, has_lanes=has_lanes, is_software=is_software)
+        tests = plan(
+            stage,
+            test,
+            every_seed,
+            has_lanes=has_lanes,
+            is_software=is_software,
+            is_board=is_board or not loaded,
+        )
     check_names(skip, list(TESTS), "test")
     tests = _share(tests, shard)
     if only_list or not loaded:
@@ -108,14 +119,17 @@ def verify(
     check_waivers(loaded)
     failing = [Severity.VIOLATION, Severity.WARNING] if strict else [Severity.VIOLATION]
     requests = _requests(replay) if replay else []
-    job = Job(tests, _steps(steps), requests, failing if exit_first else [], skip)
+    job = Job(tests, _steps(steps), requests, failing if exit_first else [], skip, allow_sets)
     if replay and replay.resolve().is_relative_to((out or DEFAULT).resolve()):
         raise InputError(f"this run would replace {replay}; copy it out of {out or DEFAULT} first")
     if loaded.software and (sim or parameter or waves):
         raise InputError(f"--sim, -P and --waves are for RTL, and {config} has no [dut]")
+    if allow_sets and not is_board:
+        raise InputError(f"--allow-sets is for a board, and {config} has no [adapter]")
 
     with exit_on_signals(), own_folder(out) as folder:
         command = ["ibgold", "verify", str(config), *["--strict"] * strict]
+        command += ["--allow-sets"] * allow_sets
         if loaded.software:
             verdict = _verify_software(loaded, job, folder)
         else:
@@ -132,6 +146,8 @@ def verify(
         _report(verdict, folder, as_json=as_json)
     if verdict.passed and not (verdict.having("pass") or verdict.has_waived):
         raise InputError("no test could run")
+    if verdict.passed and is_board and (left := loaded.saved_settings).exists():
+        raise InputError(f"the port is not as it was found; its old settings are in {left}")
     return 0 if verdict.passed else 1
 
 

@@ -7,19 +7,19 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
 from ibgold.config.device import Device
 from ibgold.config.dut import Dut
-from ibgold.config.software import Firmware, Program, Python
+from ibgold.config.software import Adapter, Firmware, Program, Python, Software
 from ibgold.errors import InputError
 from ibgold.text import read_text
 
 MAX_SIZE = 1 << 20
-_BACK_ENDS = ("dut", "firmware", "python", "program")
+_BACK_ENDS = ("dut", "firmware", "python", "program", "adapter")
 _WRONG_SHAPE = ("dataclass_type", "tuple_type")
 _UNION_MEMBER = re.compile(r"int|Reset|tuple\[.*")
 _GUID = re.compile(r"(?:0x)?([0-9a-f]{1,16})", re.IGNORECASE)
@@ -32,6 +32,7 @@ class _Tables:
     firmware: Firmware | None = None
     python: Python | None = None
     program: Program | None = None
+    adapter: Adapter | None = None
     waivers: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
@@ -42,8 +43,13 @@ class Config:
     stated: dict[str, int | str]  # the keys of [device] that the file gives
     dut: Dut
     keys: frozenset[str] = frozenset()  # all that it gives, as in "dut.tx.first_byte"
-    software: Firmware | Python | Program | None = None  # the table that stands in place of [dut]
+    software: Software | None = None  # the table that stands in place of [dut]
     waivers: dict[str, str] = dataclasses.field(default_factory=dict)  # rule or test, and reason
+
+    @property
+    def saved_settings(self) -> Path:
+        """For [adapter]: a file that exists only while the board is not as it was found."""
+        return self.path.with_name(f"ibgold-saved-{self.device.node_guid:016x}.json")
 
     def sources(self) -> list[Path]:
         """The files that [dut] or [firmware] names, in its order and once each."""
@@ -70,7 +76,8 @@ def load_config(path: Path) -> Config:
             raw = _parse(read_text(file, MAX_SIZE, errors="strict"))
         _reject_unknown_keys(raw, _Tables, "")
         _reject_two_back_ends(raw)
-        _parse_numbers(raw.get("device"))
+        _parse_numbers(raw, "device", lambda key: key != "description")
+        _parse_numbers(raw, "adapter", lambda key: key == "m_key")
         _parse_waivers(raw)
         for key in ("tie", "parameters"):
             _join_dotted_keys(raw.get("dut"), key)
@@ -85,7 +92,9 @@ def load_config(path: Path) -> Config:
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
     stated = {key: getattr(tables.device, key) for key in raw.get("device", {})}
-    software = tables.firmware or tables.python or tables.program
+    software = tables.firmware or tables.python or tables.program or tables.adapter
+    if tables.adapter and "node_guid" not in stated:
+        raise InputError(f"{path}: [adapter] needs device.node_guid, to tell the board from others")
     keys = frozenset(_given(raw))
     return Config(path, tables.device, stated, tables.dut, keys, software, tables.waivers)
 
@@ -159,27 +168,27 @@ def _suggest(key: str, siblings: list[str], prefix: str) -> str:
     return f"the keys here are {', '.join(siblings)}"
 
 
-def _parse_numbers(device: object) -> None:
+def _parse_numbers(raw: dict[str, Any], name: str, is_number: Callable[[str], bool]) -> None:
     """Numbers may be quoted: GUIDs as the tools print them, the rest as TOML spells them."""
-    if not isinstance(device, dict):
+    if not isinstance(table := raw.get(name), dict):
         return
-    for key, value in device.items():
-        if key == "description" or not isinstance(value, str):
+    for key, value in table.items():
+        if not is_number(key) or not isinstance(value, str):
             continue
         if key.endswith("_guid") and value != "0":
             digits = _GUID.fullmatch(re.sub(r"[:_\s-]", "", value))
             # Without 0x, only the full 16 digits show that a string is hexadecimal.
             if not digits or (len(digits[1]) < 16 and digits[0] == digits[1]):
                 raise ValueError(
-                    f"device.{key}: {value!r} is not a GUID such as "
+                    f"{name}.{key}: {value!r} is not a GUID such as "
                     "'0x0002c90300001234' or '0002:c903:0000:1234'"
                 )
-            device[key] = int(digits[1], 16)
+            table[key] = int(digits[1], 16)
         else:
             try:
-                device[key] = int(value, 0)
+                table[key] = int(value, 0)
             except ValueError:
-                raise ValueError(f"device.{key}: {value!r} is not a number") from None
+                raise ValueError(f"{name}.{key}: {value!r} is not a number") from None
 
 
 def _join_dotted_keys(parent: object, key: str) -> dict[str, Any]:

@@ -1,7 +1,8 @@
-"""The tables for a device that is not RTL: [firmware], [python] and [program]."""
+"""The tables for a device that is not RTL: [firmware], [python], [program] and [adapter]."""
 
 import re
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ibgold.config.dut import Attach, TimeScale
 
@@ -67,3 +68,47 @@ class Program:
             raise ValueError(
                 f"reply_seconds must be above 0, and at most 3600, not {self.reply_seconds}"
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adapter:
+    """A board on a cable, behind a port of a real adapter."""
+
+    name: str = ""  # as `ibstat -l` prints it
+    port: int = 1
+    route: str = ""  # as `smpquery -D` takes it; by default, the other end of that port's cable
+    attach: Literal["mad"] = "mad"
+    m_key: int = 0
+    reply_seconds: float = 1
+    may_keep_lid: bool = False  # a port that had no LID may be left with one
+
+    def __post_init__(self) -> None:
+        # With no name, libibumad would pick an adapter itself.
+        if not re.fullmatch(r"\w[\w.-]{0,18}", self.name, re.ASCII):
+            raise ValueError(
+                f"name must be an adapter's, as `ibstat -l` prints it, not {self.name!r}"
+            )
+        if not 1 <= self.port <= 254:
+            raise ValueError(f"port must be from 1 to 254, not {self.port}")
+        if not 0 <= self.m_key < 1 << 64:
+            raise ValueError(f"m_key must fit in 64 bits, and {self.m_key:#x} does not")
+        if not 0 < self.reply_seconds <= 15:  # a few such waits must not outlast an M_Key's lease
+            raise ValueError(
+                f"reply_seconds must be above 0, and at most 15, not {self.reply_seconds}"
+            )
+        _ = self.path
+
+    @property
+    def path(self) -> bytes:
+        """The route as an SMP's InitialPath."""
+        words = self.route.split(",") if self.route else ["0", str(self.port)]
+        ports = [int(each) if re.fullmatch(r"\s*\d{1,3}\s*", each) else 255 for each in words]
+        if ports[:2] != [0, self.port] or ports[64:] or not all(0 < it < 255 for it in ports[1:]):
+            raise ValueError(
+                f'route must be "0,{self.port}" and then the port by which each switch is left, '
+                f"up to 63 hops, not {self.route!r}"
+            )
+        return bytes(ports)
+
+
+Software = Firmware | Python | Program | Adapter

@@ -6,7 +6,7 @@ RTL is `cocotbext.ib.backend`.
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -17,6 +17,7 @@ from ibgold.config.dut import Attach, TimeScale
 from ibgold.dut.attach import Attachment
 from ibgold.dut.features import Feature, Lacks, lacks_of_attachment
 from ibgold.dut.lanes import Lanes
+from ibgold.mad.attributes import PortInfo
 from ibgold.report.results import NotChecked
 from ibgold.signals.stream import Frame, StreamError
 
@@ -83,6 +84,10 @@ class Backend(ABC):
     settling_time: float = 0  # from the end of a reset to the first packet
     bytes_per_clock: float = 8  # on the way to the device
     longest_wait: float  # that a test may ask for, since waiting costs real time
+    # These three are for a board, which is not reset and must come to no harm.
+    port_at_start: PortInfo | None = None  # as it stood when this test began
+    fixed_fields: Collection[str] = ()  # of PortInfo, which no Set may change
+    longest_lease = 0  # in seconds, for a new M_Key; 0 if there is no limit
 
     def __init__(
         self, attach: Attach, time_scale: TimeScale, *, clock_ns: float, timeout: int

@@ -1,4 +1,4 @@
-"""How a run learns that the device's code has failed."""
+"""How a run learns that the device's code has failed, or that a test cannot go on."""
 
 import dataclasses
 from typing import Self
@@ -6,6 +6,10 @@ from typing import Self
 from ibgold.check.finding import finding
 from ibgold.check.rule import Rule
 from ibgold.mad.packet import Packet
+
+
+class Unsendable(Exception):  # noqa: N818 - a result, not an error
+    """The back end cannot send a packet, or must not. The message says why, in the user's terms."""
 
 
 class DeviceFault(AssertionError):  # noqa: N818 - a verdict on the device

@@ -6,6 +6,7 @@ from ibgold.config.dut import Attach
 
 
 class Feature(Enum):
+    RESET = auto()  # the bench can reset it, so it starts each test in Init
     LRH = auto()  # the device sees whole packets, data included, and not only the MADs of SMPs
     CRCS = auto()  # it sees the CRCs, so the link layer's checks are its own
     PACKET_END = auto()  # it is told where a packet ends, whatever PktLen says

@@ -105,6 +105,8 @@ class Partner:
         self._failure = None
         await self._backend.reset(clocks)
         self.scoreboard.reset()
+        if isinstance(self.scoreboard, Scoreboard) and not self._backend.has(Feature.RESET):
+            self.scoreboard.conversation.port_model.start_as(self._backend.port_at_start)
         # The port's time counts from here, so a test has the same timing when it is run alone.
         self.port, self._reset_at = HostPort(), self._now()
         paused, self.port_paused = self.port_paused, True

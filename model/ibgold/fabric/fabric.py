@@ -10,10 +10,12 @@ from ibgold.check.rule import Severity
 from ibgold.config.device import Device
 from ibgold.config.dut import TimeScale
 from ibgold.config.file import load_config, load_device
+from ibgold.config.software import Adapter
 from ibgold.dut.backends.python import PythonBackend
 from ibgold.dut.backends.tables import open_backend
 from ibgold.dut.backends.virtual_time import SoftwareBackend
 from ibgold.endpoint.endpoint import Endpoint
+from ibgold.errors import InputError
 from ibgold.fabric.cable import Cable, SoftwareCable
 from ibgold.fabric.opensm import OpenSM, StrPath
 from ibgold.fabric.session import TIMEOUT, Session, Steps, T, Word
@@ -43,6 +45,8 @@ class Fabric(Session):
         build_dir: StrPath | None = None,
     ) -> None:
         self._config = None if isinstance(device, Device) else load_config(Path(device))
+        if self._config and isinstance(self._config.software, Adapter):
+            raise InputError(f"{device} describes a board, and a simulated fabric cannot reach one")
         self._device = device if isinstance(device, Device) else load_device(device)
         self._cable: Cable = SoftwareCable(self._new_backend)
         self._software_dir = None if build_dir is None else Path(build_dir)

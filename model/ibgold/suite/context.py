@@ -303,6 +303,8 @@ class TestContext(Partner):
             "neighbor_mtu": min(port.neighbor_mtu, port.mtu_cap) or 1,
             "operational_vls": min(port.operational_vls, port.vl_cap),
         }
+        if fields.get("m_key") and self.backend.longest_lease:
+            valid["m_key_lease_period"] = self.backend.longest_lease
         return port.replace(**{"port_state": 0, "port_physical_state": 0} | valid | fields)
 
     async def set_port(self, **fields: Any) -> None:

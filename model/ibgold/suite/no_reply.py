@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from ibgold.dut.features import Feature
 from ibgold.mad.attributes import NodeInfo
 from ibgold.mad.datagram import SMP, DirectedSMP
 from ibgold.mad.packet import Packet
@@ -27,7 +28,7 @@ class _Field(NamedTuple):
 
 async def why_no_reply_to(t: TestContext, request: Packet) -> str:
     """Call it at once after the failure, while the device is still in that state."""
-    if not (smp := request.smp):
+    if not (smp := request.smp) or not t.has(Feature.RESET):  # a board takes no odd requests
         return ""
     clocks = _LATENCIES * t.scoreboard.conversation.latency / t.backend.clock_ns
     timeout, t.timeout = t.timeout, min(t.timeout, max(round(clocks), _FEWEST_CLOCKS))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from ibgold.check.rule import RULES
 from ibgold.config.file import Config
-from ibgold.dut.features import Feature
 from ibgold.errors import InputError
 from ibgold.suite.registry import STAGES
 from ibgold.suite.stages import TESTS
@@ -23,6 +22,7 @@ class Job:
     replay: Sequence[str] = ()  # packets, in hex
     stop_at: Sequence[str] = ()  # severities
     skip: Sequence[str] = ()  # tests that are reported as not run
+    allow_sets: bool = False  # to a board
 
 
 def stage_of(name: str) -> str:
@@ -50,6 +50,7 @@ def plan(
     *,
     has_lanes: bool = False,
     is_software: bool = False,
+    is_board: bool = False,
 ) -> list[tuple[str, int]]:
     """Each test with its seed, in the order of bring-up. Only random sequences take every seed.
 
@@ -57,7 +58,7 @@ def plan(
     """
     check_names(stages, STAGES, "stage")
     check_names(names, list(TESTS), "test")
-    suits = {None: True, Feature.LANES: has_lanes, Feature.VIRTUAL_TIME: is_software}
+    suits = {"any": True, "lanes": has_lanes, "software": is_software, "board": is_board}
     chosen = [
         test
         for test in sorted(TESTS.values(), key=lambda it: (STAGES.index(it.stage), it.is_random))

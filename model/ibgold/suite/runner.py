@@ -11,7 +11,7 @@ from ibgold.check.link import rules
 from ibgold.check.record import Found, Record
 from ibgold.check.rule import Severity
 from ibgold.check.sma.rules import NO_REPLY
-from ibgold.dut.errors import DeviceFault
+from ibgold.dut.errors import DeviceFault, Unsendable
 from ibgold.dut.features import Feature
 from ibgold.dut.scoreboard import Mismatch
 from ibgold.errors import InputError
@@ -78,7 +78,7 @@ async def run_job(
                 result = await _shrink(t, test, result)
             result.hint = hint
         is_dead = bool(stopped)
-        if name == _BRING_UP:
+        if name == _BRING_UP and t.has(Feature.RESET):
             result.bring_up = BringUp(True) if result.result == "pass" else await try_bring_up(t)
         if any(each.counts and each.finding.severity in job.stop_at for each in result.findings):
             stopped = stopped or f"the run stopped at {name}"
@@ -97,6 +97,8 @@ async def run_test(t: TestContext, test: Test, seed: int, steps: Sequence[int] =
     except NotRun as reason:
         result.result, result.reason = "not-run", str(reason)
         found = [_absent(reason.option)] if reason.option else []
+    except Unsendable as reason:
+        result.result, result.reason = "not-run", str(reason)
     except InputError:
         raise
     except Exception as error:

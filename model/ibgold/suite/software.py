@@ -1,4 +1,4 @@
-"""Runs the suite on a device that is software. For RTL, `cocotbext.ib.verify.jobs` does that."""
+"""Runs the suite on a device that needs no simulator. For RTL, see `cocotbext.ib.verify.jobs`."""
 
 import contextlib
 import sys
@@ -22,7 +22,13 @@ def verify(
     """Leaves the build, logs and packets.pcap in `out`. Raises InputError."""
     # A Python device may print, and standard output is for the verdict.
     with contextlib.redirect_stdout(sys.stderr):
-        return verify_backend(open_backend(config, out), config, job, out, progress=progress)
+        return verify_backend(
+            open_backend(config, out, allow_sets=job.allow_sets),
+            config,
+            job,
+            out,
+            progress=progress,
+        )
 
 
 def verify_backend(
@@ -47,7 +53,7 @@ def verify_backend(
     return verdict_of(
         results,
         top=backend.name,
-        simulator="the host",
+        simulator=backend.host,
         config=config.path,
         pcap=pcap,
         packets=t.scoreboard.packets,

@@ -7,6 +7,7 @@ to it, and then shows no trace of it. In any doubt its tests run, and they name 
 import contextlib
 from collections.abc import AsyncIterator
 
+from ibgold.dut.errors import Unsendable
 from ibgold.dut.features import Feature
 from ibgold.host.host import Host
 from ibgold.host.sweep import BringUpError
@@ -28,7 +29,7 @@ _P_KEY = 0x8421
 
 async def survey(t: TestContext) -> None:
     """Fills `t.absent`. Any failure just ends the survey."""
-    with t.unjudged(), contextlib.suppress(AssertionError):
+    with t.unjudged(), contextlib.suppress(AssertionError, Unsendable):
         await t.begin()
         async for option in _absent(t):
             t.absent.add(option)
@@ -37,7 +38,7 @@ async def survey(t: TestContext) -> None:
 async def ever_answers(t: TestContext) -> bool:
     """The first test of a run may have asked nothing but an unusual request."""
     if not t.has_answered and t.name != "get_node_info":
-        with t.unjudged(), contextlib.suppress(AssertionError):
+        with t.unjudged(), contextlib.suppress(AssertionError, Unsendable):
             await t.begin()
             await t.get(NodeInfo)
     return t.has_answered
@@ -64,7 +65,7 @@ async def _absent(t: TestContext) -> AsyncIterator[Option]:
     if not await _has_arbitration(t, port):
         yield Option.ARBITRATION
 
-    await t.set_port()
+    await t.set_port(lid=LID)
     if (await t.get(PortInfo)).lid != LID:
         return
     await t.send_request(subn_set(t.port_info_with(lmc=3)))

@@ -117,7 +117,7 @@ def test_without_the_tools_it_says_how_to_get_them(ibgold, monkeypatch, tmp_path
     monkeypatch.setenv(tools.ROOT_VARIABLE, str(tmp_path))
     run = ibgold("fabric", "--", "true")
     assert run.status == 2
-    assert "make setup" in run.err
+    assert "`ibgold fabric --get-tools`" in run.err
 
 
 @pytest.mark.parametrize(

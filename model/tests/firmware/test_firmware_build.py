@@ -167,7 +167,7 @@ def test_an_error_is_one_line(build, tmp_path, source, keys, message):
     ("variables", "message"),
     [
         ({"CC": "no-such-cc -O2"}, "CC names 'no-such-cc', and there is no such program"),
-        ({"PATH": ""}, "install gcc or clang"),
+        ({"PATH": ""}, "sudo apt install gcc"),
         ({"CC": "cc -nostdlib"}, "CC must be a compiler for the host, not for the board"),
     ],
 )

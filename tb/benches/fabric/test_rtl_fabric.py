@@ -21,6 +21,7 @@ from ibgold.capture.files import read_capture
 from ibgold.check.offline.checker import CaptureChecker
 from ibgold.fabric import Fabric, FabricError, OpenSM, tools
 from paths import BENCHES, FAULTY, REFERENCE, ROOT, TINY_VERILOG, needs
+from support.board import passes_and_is_left_as_it_was
 from variants import write_variant
 
 BUILDS = ROOT / "build/sim/fabric"
@@ -360,3 +361,10 @@ def test_rtl_that_hangs_is_an_error(icarus, ib_fabric, tmp_path, monkeypatch, lo
     with pytest.raises(FabricError, match="no progress in 2 seconds"):
         ib_fabric(source.with_name("ibgold.toml"), simulator="icarus", build_dir=tmp_path)
     assert simulators() == []
+
+
+def test_the_rtl_passes_through_an_adapter_and_is_left_as_it_was(tmp_path, monkeypatch):
+    needs(tools.why_unusable() or why_unusable("verilator"))
+    monkeypatch.chdir(tmp_path)
+    with RtlFabric(REFERENCE, simulator="verilator", build_dir=BUILDS, sm=None) as fabric:
+        passes_and_is_left_as_it_was(fabric, tmp_path)

@@ -191,7 +191,9 @@ class CocotbBackend(Backend):
                 if each.signal not in hookup.outputs
             }
             self._reset_signals = [pins[f"reset{number}"] for number in range(len(self.resets))]
-            self._link_up = ports.link_up and pins["link_up"]  # Icarus drops it if it is unused
+            self._link_up: Any = (
+                ports.link_up and pins["link_up"]
+            )  # Icarus drops it if it is unused
             self._tell_transactor = pins["resetting"].set
         else:
             names = {

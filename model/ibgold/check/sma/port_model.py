@@ -43,6 +43,7 @@ class PortModel:
         self.written_constants: dict[int, bytes] = {}  # by a Set that had to be refused
         if NodeInfo.ID in constants:
             self.learn_node(constants[NodeInfo.ID])
+        self.is_fresh = not from_capture  # it has its values from a reset, as far as is known
         self.forget()
         if not from_capture:
             self._start()
@@ -69,6 +70,13 @@ class PortModel:
     def _start(self) -> None:
         self.allowed_values = {name: {0} for name in _KEPT_BY_A_RESTART}
         self.allowed_values["port_state"], self.lease = {PortState.INIT}, None
+
+    def start_as(self, port: PortInfo | None) -> None:
+        """For a port that was not reset: as it last showed itself, or in any state."""
+        self.is_fresh = False
+        self.allowed_values["port_state"] = {port.port_state} if port else set(_ANY_STATE)
+        if port:
+            self.allowed_values |= {name: {getattr(port, name)} for name in _KEPT_BY_A_RESTART}
 
     def learn_node(self, data: bytes) -> None:
         self.constants[NodeInfo.ID], self.node = data, NodeInfo.unpack(data)

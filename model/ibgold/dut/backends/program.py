@@ -8,13 +8,13 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 from ibgold.check import device_rules
 from ibgold.config.dut import TimeScale
 from ibgold.config.software import Program
+from ibgold.dut.backends.signals import signals_deferred
 from ibgold.dut.backends.virtual_time import SoftwareBackend
 from ibgold.dut.errors import DeviceFault
 from ibgold.dut.features import Feature
@@ -56,13 +56,13 @@ class ProgramBackend(SoftwareBackend):
         self._may_reply = False
         log.write_bytes(b"")
 
-    def close(self) -> None:
+    def _stop(self) -> None:
         if self._process:
             self._process.close()
             self._process = None
 
     def _power_up(self) -> None:
-        with _signals_deferred():  # or else `close` would not know of the new process
+        with signals_deferred():  # or else `close` would not know of the new process
             self._process = _Process(self._table.command, self._folder, self._log)
         self._may_reply = False
 
@@ -89,22 +89,6 @@ class ProgramBackend(SoftwareBackend):
 
     def _set_link(self, up: bool) -> None:
         raise ValueError(self.lacks[Feature.LINK_UP])
-
-
-@contextlib.contextmanager
-def _signals_deferred() -> Iterator[None]:
-    """Python's signal handlers run after the block. They interrupt only the main thread."""
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = [each for each in signal.Signals if is_main and callable(signal.getsignal(each))]
-    caught: list[int] = []
-    before = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-        for each in caught:
-            signal.raise_signal(each)
 
 
 class _Process:

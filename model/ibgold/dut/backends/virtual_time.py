@@ -88,6 +88,7 @@ class SoftwareBackend(Backend):
     """
 
     name: str  # of the device, for the report
+    host = "the host"  # what it runs on
     source: Wire
     sink: Wire
 
@@ -117,7 +118,7 @@ class SoftwareBackend(Backend):
         """Virtual time needs no clock."""
 
     def close(self) -> None:
-        """End the device's process, if it has one."""
+        self._stop()
 
     async def run(self, until: int, done: Callable[[], object]) -> None:
         while self._now < until and not (self._step(until) and done()):
@@ -139,6 +140,9 @@ class SoftwareBackend(Backend):
     @abstractmethod
     def _poll(self) -> None:
         """Pass to `_emit` what the device sends unasked."""
+
+    def _stop(self) -> None:
+        """Undo `_power_up`: end the device's process, if it has one."""
 
     def _advance(self, uptime: int) -> None:
         """Tell the device the time since its reset."""
@@ -166,7 +170,7 @@ class SoftwareBackend(Backend):
     async def _reset(self, clocks: int | None) -> None:
         for wire in self._wires:
             wire.clear()
-        self.close()
+        self._stop()
         self._now += _CLOCK_NS
         self._reset_at, self._last_request, self._is_alive = self._now, b"", True
         self._call(self._power_up)

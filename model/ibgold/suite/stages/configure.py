@@ -47,7 +47,8 @@ def valid_fields(t: TestContext) -> dict[str, Any]:
         "link_speed_enabled": rng.choice([0, 15, port.link_speed_active]),
         "link_down_default_state": rng.choice([0, PhysicalState.POLLING]),
     }
-    return {name: value for name, value in values.items() if not name.startswith("m_key")}
+    left_alone = ("m_key", *t.backend.fixed_fields)
+    return {name: value for name, value in values.items() if not name.startswith(left_alone)}
 
 
 def invalid_fields(port: PortInfo) -> Iterator[dict[str, int]]:
@@ -91,7 +92,7 @@ def blocks_of(t: TestContext, kind: type[Attribute]) -> list[int]:
     return list(range(len(list(held)) + 1))
 
 
-@test("configure")
+@test("configure", Feature.RESET)
 async def port_starts_in_init(t: TestContext) -> None:
     await t.learn()
     await t.get(PortInfo, t.node.local_port_num)
@@ -102,7 +103,7 @@ async def port_starts_in_init(t: TestContext) -> None:
         await t.get(PortInfo)
 
 
-@test("configure")
+@test("configure", Feature.RESET)
 async def opensm_brings_the_port_to_active(t: TestContext) -> None:
     try:
         await t.bring_up(Host(lid=LID))
@@ -112,7 +113,7 @@ async def opensm_brings_the_port_to_active(t: TestContext) -> None:
         await t.send_request(subn_get(NodeInfo), attribute_id=SM_INFO)
 
 
-@test("configure")
+@test("configure", Feature.RESET)
 async def identity_outlives_sets_and_a_reset(t: TestContext) -> None:
     for _ in range(2):
         for kind in (NodeInfo, NodeDescription):
@@ -153,7 +154,9 @@ async def read_only_fields_are_ignored(t: TestContext) -> None:
 async def a_bad_field_is_refused(t: TestContext) -> None:
     await t.learn()
     await t.set_port()
-    for bad in invalid_fields(t.info):
+    for bad in (
+        it for it in invalid_fields(t.info) if it.keys().isdisjoint(t.backend.fixed_fields)
+    ):
         before = t.port_info_with()
         reply = await t.send_request(
             subn_set(t.port_info_with(gid_prefix=t.random.getrandbits(64), **bad))
@@ -217,6 +220,34 @@ async def what_is_not_served_is_refused(t: TestContext) -> None:
         await t.send_request(subn_get(PortInfo, modifier))
         await t.send_request(subn_set(t.port_info_with(gid_prefix=9), modifier))
     await t.send_request(subn_get(PortInfo, t.random.getrandbits(31) | 1 << 8))
+    await t.get(PortInfo)
+
+
+@test("configure", is_for_a_board=True)
+async def every_attribute_can_be_read_twice(t: TestContext) -> None:
+    port = await t.learn()
+    tables: dict[type[Attribute], list[int]] = {
+        NodeDescription: [0],
+        PortInfo: [0, t.port_number],
+        PKeyTable: blocks_of(t, PKeyTable)[:-1],
+        GUIDInfo: blocks_of(t, GUIDInfo)[:-1],
+        SLtoVLMappingTable: [0] * t.has(Option.SL_MAPPING),
+        VLArbitrationTable: [n << 16 | t.port_number for n in (1, 3) if port.vl_cap > 1],
+        LedInfo: [0] * t.has(Option.LED_INFO),
+    }
+    for kind, modifiers in [*tables.items()] * 2:
+        for modifier in modifiers:
+            await t.send_request(subn_get(kind, modifier))
+
+
+@test("configure", is_for_a_board=True)
+async def a_get_of_what_is_not_there_is_refused(t: TestContext) -> None:
+    await t.learn()
+    for attribute_id in (0x0012, 0x00FF):
+        if not await t.send_request(subn_get(NodeInfo), attribute_id=attribute_id):
+            break
+    await t.send_request(subn_get(PortInfo, t.node.num_ports + 1))
+    await t.send_request(subn_get(PKeyTable, blocks_of(t, PKeyTable)[-1]))
     await t.get(PortInfo)
 
 

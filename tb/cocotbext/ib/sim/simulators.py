@@ -11,12 +11,20 @@ from typing import NamedTuple
 class Simulator(NamedTuple):
     program: str
     oldest: str
+    install: str
     build_tools: tuple[str, ...] = ()
 
 
 SIMULATORS = {
-    "icarus": Simulator("iverilog", "11.0"),
-    "verilator": Simulator("verilator", "5.036", ("g++", "make")),  # cocotb's own minimum
+    "icarus": Simulator(
+        "iverilog", "11.0", "sudo apt install iverilog, or brew install icarus-verilog"
+    ),
+    "verilator": Simulator(
+        "verilator",
+        "5.036",  # cocotb's own minimum, which is newer than Debian 12's and Ubuntu 24.04's
+        "conda install -c conda-forge verilator, or brew install verilator",
+        ("g++", "make"),
+    ),
 }
 
 
@@ -40,12 +48,12 @@ def version(name: str) -> str | None:
 def why_unusable(name: str, *, to_build: bool = True) -> str | None:
     if name not in SIMULATORS:
         return _why_no_runner(name)
-    program, oldest, build_tools = SIMULATORS[name]
+    program, oldest, install, build_tools = SIMULATORS[name]
     found = version(name)
     if not found:
-        return f"no working {program} is on PATH"
+        return f"no working {program} is on PATH ({install})"
     if _numbers(found) < _numbers(oldest):
-        return f"the {program} on PATH is {found}, and {oldest} or later is needed"
+        return f"the {program} on PATH is {found}, and {oldest} or later is needed ({install})"
     if to_build and (missing := [tool for tool in build_tools if not shutil.which(tool)]):
         return f"{program} needs {' and '.join(missing)} (sudo apt install {' '.join(missing)})"
     return None
@@ -58,7 +66,8 @@ def _why_no_runner(name: str) -> str | None:
     try:
         get_runner(name)
     except (ValueError, SystemExit) as error:
-        return str(error).removeprefix("ERROR: ")
+        install = " (sudo apt install ghdl, or brew install ghdl)" if name == "ghdl" else ""
+        return str(error).removeprefix("ERROR: ") + install
     return None
 
 

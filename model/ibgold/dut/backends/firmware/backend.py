@@ -61,7 +61,7 @@ class FirmwareBackend(SoftwareBackend):
         reason = "memory errors and undefined behaviour, since the compiler has no sanitizers"
         return [*super().not_checked, NotChecked([device_rules.SANITIZER.id], reason)]
 
-    def close(self) -> None:
+    def _stop(self) -> None:
         if self._process:
             self._process.close()
             self._process = None

@@ -56,7 +56,7 @@ class Compiler:
             raise InputError(
                 f"CC names {names[0]!r}, and there is no such program"
                 if named
-                else "firmware needs a C compiler: install gcc or clang, or name one in CC"
+                else "firmware needs a C compiler: sudo apt install gcc g++, or name one in CC"
             )
         self.command = [os.path.abspath(found), *words[1:]]
 

@@ -13,12 +13,9 @@ from ibgold.fabric.errors import FabricError
 ROOT_VARIABLE = "IBGOLD_IB_TOOLS"
 HOST_NAME = "host"
 
-_UNPACKED = Path(__file__).parents[3] / ".tools/ib"  # by `make setup`, if this is a checkout
+_OF_A_CHECKOUT = Path(__file__).parents[4] / ".tools/ib"
 _NEEDED = ("opensm", "ibstat")
-_ADVICE = (
-    "on Debian or Ubuntu, run `make setup` in ibgold's checkout, or unpack opensm, "
-    f"infiniband-diags and libumad2sim0 with `dpkg -x` and set {ROOT_VARIABLE} (docs/fabric.md)"
-)
+_ADVICE = "on Debian or Ubuntu, `ibgold fabric --get-tools` unpacks them, and needs no root"
 # These would send the client to a server on the network, or make every tool a subnet manager.
 _UNWANTED = ("IBSIM_SERVER_NAME", "IBSIM_SERVER_PORT", "SIM_SET_ISSM")
 # These give up after a second of real time, which a simulator may take for one MAD.
@@ -85,12 +82,18 @@ class Tools:
         return variables
 
 
+def users_root() -> Path:
+    """Where `--get-tools` puts them."""
+    data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+    return Path(os.environ.get(ROOT_VARIABLE) or f"{data}/ibgold/ib").resolve()
+
+
 def find_tools() -> Tools:
-    """Those under $IBGOLD_IB_TOOLS if it is set; else the checkout's; else the system's."""
+    """Those under $IBGOLD_IB_TOOLS if it is set; else a checkout's, user's or system's."""
     if sys.platform != "linux":
         raise FabricError("OpenSM runs only on Linux; use a Debian container or virtual machine")
     chosen = os.environ.get(ROOT_VARIABLE)
-    for root in [Path(chosen).resolve()] if chosen else [_UNPACKED, Path("/")]:
+    for root in [users_root()] if chosen else [_OF_A_CHECKOUT, users_root(), Path("/")]:
         programs = root / "usr/sbin"
         preloads = (
             path
