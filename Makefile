@@ -100,6 +100,8 @@ lint-hdl: setup
 	@verilator --lint-only --quiet -Wall --top-module double_vcrc_endpoint -F hdl/files.f $(FAULTY)
 	@verilator --lint-only --quiet -Wall --top-module last_stage_endpoint -F hdl/files.f \
 	  tb/examples/last_stage/last_stage_endpoint.sv
+	@verilator --lint-only --quiet -Wall --top-module two_clocks_lint -F tb/examples/two_clocks/top.f \
+	  tb/benches/verify/two_clocks_lint.sv
 
 format: .venv/installed ## Format the Python
 	$(BIN)/ruff check --fix-only

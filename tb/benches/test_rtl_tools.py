@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,9 +27,9 @@ def run(*command, cwd):
 
 @pytest.fixture(params=EVERY_ICARUS, ids=lambda path: path.parent.name)
 def plain_bench(request, tmp_path):
-    assert main(["vectors", str(tmp_path)]) == 0
-
-    def play(config, width):
+    def play(config, width, device=None, change=lambda folder: None):
+        assert main(["vectors", str(tmp_path), "--force", f"--device={device or config}"]) == 0
+        change(tmp_path)
         loaded = load_config(config)
         options = ["-g2012", f"-Pvector_bench.DATA_W={width}"]
         options += [f"-DDUT={loaded.dut.top}"] * (config != REFERENCE)
@@ -47,8 +48,67 @@ def test_the_plain_bench_passes_the_reference(plain_bench, width):
     assert "PASS" in result.stdout
 
 
+def test_the_plain_bench_honours_the_mask_and_computes_the_crcs(plain_bench, tmp_path):
+    (device := tmp_path / "device.toml").write_text("[device]\nresp_time_value = 8\n")
+
+    def other_identity(folder):
+        """Golden replies with another NodeGUID, which leaves their CRCs wrong too."""
+        path = folder / "replies.memh"
+        path.write_text(path.read_text().replace("02000000 00000001", "02000000 00000007"))
+
+    assert "PASS" in plain_bench(REFERENCE, 64, device, other_identity).stdout
+    assert "byte 111 is 01, expected 07" in plain_bench(REFERENCE, 64, None, other_identity).stdout
+    assert (
+        "PASS" in plain_bench(REFERENCE, 64, None, lambda it: (it / "masks.memh").unlink()).stdout
+    )
+    device.write_text("[device]\nresp_time_value = 9\n")
+    assert "byte 144 is 08, expected 09" in plain_bench(REFERENCE, 64, device).stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "crc"), [("EDB88320", "EDB88321", "ICRC"), ("D008", "D009", "VCRC")]
+)
+def test_the_plain_bench_fails_a_crc_that_is_masked(tmp_path, old, new, crc):
+    needs(why_unusable("icarus"))
+    assert main(["example", "plain_bench", str(tmp_path)]) == 0
+    bench = tmp_path / "vector_bench.v"
+    bench.write_text(bench.read_text().replace(old, new))
+    with_ibgold = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    ran = subprocess.run(
+        ["sh", tmp_path / "run.sh"], env=with_ibgold, capture_output=True, text=True
+    )
+    assert (ran.returncode, f"({crc})" in ran.stdout) == (1, True), ran.stdout + ran.stderr
+
+
+PACKAGE_BENCH = """
+module top;
+  import ibgold_vectors_pkg::*;
+  initial begin
+    $display("%s %0d %h", title(0), request_size(0), byte_of(request(0), 31));
+    $display("%0d", first_wrong_byte(0, reply(0) ^ mask(0), 290));
+    $display("%0d", first_wrong_byte(0, reply(0) ^ bytes_t'(1) << 8 * (MAX_BYTES - 33), 290));
+    $display("%0d %0d", first_wrong_byte(0, reply(0), 292), first_wrong_byte(1, '0, 0));
+    $finish;
+  end
+endmodule
+"""
+
+
+def test_the_package_of_vectors_compiles_and_compares_under_the_mask(tmp_path):
+    needs(why_unusable("icarus") or why_unusable("verilator", to_build=False))
+    assert main(["vectors", str(tmp_path), "--format=sv"]) == 0
+    (tmp_path / "top.sv").write_text(PACKAGE_BENCH)
+    sources = "ibgold_vectors_pkg.sv", "top.sv"
+    lint = run("verilator", "--lint-only", "-Wall", "-Wno-UNUSED", *sources, cwd=tmp_path)
+    assert lint.returncode == 0, lint.stderr
+    built = run("iverilog", "-g2012", *sources, cwd=tmp_path)
+    assert built.returncode == 0, built.stderr
+    said = run("vvp", "a.out", cwd=tmp_path).stdout.splitlines()
+    assert said[:4] == ["discover: Get(NodeInfo) 290 01", "-1", "32", "290 -1"]
+
+
 def test_the_plain_bench_fails_the_faulty_variant(plain_bench, tmp_path):
-    result = plain_bench(FAULTY, 64)
+    result = plain_bench(FAULTY, 64, REFERENCE)
     assert result.returncode != 0
     assert "vector 1: the reply is 292 bytes, expected 290" in result.stdout
     replies = read_packets(tmp_path / "replies.hex")

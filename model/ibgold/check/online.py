@@ -25,11 +25,12 @@ from ibgold.check.sma.exchange import (
 from ibgold.check.sma.expectation import DONT_CARE, Expectation, expectation_for
 from ibgold.check.sma.port_model import PortModel
 from ibgold.check.sma.reply import Answer
+from ibgold.check.sma.stated import check_stated_port_info
 from ibgold.check.sma.stimulus import fault_in
 from ibgold.check.sma.traps import IN_FLIGHT, TrapMonitor
 from ibgold.endpoint.drops import Drop
 from ibgold.endpoint.link.checks import check_frame
-from ibgold.mad.attributes import PortState
+from ibgold.mad.attributes import PortInfo, PortState
 from ibgold.mad.datagram import SMP, Method, PerfMAD
 from ibgold.mad.packet import Packet
 from ibgold.wire.crc import VCRC_SIZE, lpcrc
@@ -244,7 +245,13 @@ class OnlineChecker:
             yield late(reply, latency, deadline(model))
         peer_armed = self._credits.peer_armed or not self._flow_control
         answer = Answer(asked.smp, asked, reply, reply.smp.status)
+        is_first = model.is_fresh and not (
+            model.port or model.sets or asked.smp.method == Method.SET
+        )
         yield from check_answer(answer, model, peer_armed=peer_armed)
+        if asked.smp.attribute_id == PortInfo.ID and not answer.status:
+            is_first &= bool(model.port)  # and not another port's
+            yield from check_stated_port_info(reply, self._identity, after_reset=is_first)
         if model.is_restarting:
             self._credits.restart()
 

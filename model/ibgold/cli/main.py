@@ -13,7 +13,22 @@ from ibgold import __version__
 from ibgold.errors import InputError
 from ibgold.report.words import printable
 
-_COMMANDS = ["check", "decode", "respond", "vectors", "init", "verify", "fabric", "rules"]
+_COMMANDS = [
+    "check",
+    "decode",
+    "request",
+    "respond",
+    "vectors",
+    "init",
+    "verify",
+    "fabric",
+    "rules",
+    "example",
+]
+_NO_COCOTB = (
+    "RTL needs cocotb, which runs on Python 3.11 to 3.14; install ibgold with one of those, or "
+    "try a newer cocotb: pip install cocotb cocotb-bus"
+)
 
 
 class _Commands(click.Group):
@@ -25,7 +40,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"ibgold.cli.{cmd_name}"), cmd_name)
+        command: click.Command = getattr(import_module(f"ibgold.cli.commands.{cmd_name}"), cmd_name)
         return command
 
 
@@ -63,6 +78,10 @@ def main(arguments: list[str] | None = None) -> int:
         return 128 + signal.SIGINT
     except InputError as error:
         message = str(error)
+    except ModuleNotFoundError as error:
+        if not str(error.name).startswith("cocotb"):
+            raise
+        message = _NO_COCOTB
     except MemoryError:
         message = "out of memory"
     except BrokenPipeError:

@@ -28,3 +28,4 @@ parameter = click.option(
 strict = click.option("--strict", is_flag=True, help="Fail on warnings too.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 force = click.option("--force", is_flag=True, help="Replace files that exist.")
+mad = click.option("--mad", is_flag=True, help="Write bare MADs, as an SMA's firmware sees them.")

@@ -20,6 +20,11 @@ from ibgold.text import read_text
 
 MAX_SIZE = 1 << 20
 _BACK_ENDS = ("dut", "firmware", "python", "program", "adapter")
+_SAID_ANOTHER_WAY = {
+    "device.mtu_cap": "write MTUCap as mtu, in bytes",
+    "device.vl_cap": "write VLCap as data_vls, the number of VLs",
+}
+_MOST_LISTED = 20
 _WRONG_SHAPE = ("dataclass_type", "tuple_type")
 _UNION_MEMBER = re.compile(r"int|Reset|tuple\[.*")
 _GUID = re.compile(r"(?:0x)?([0-9a-f]{1,16})", re.IGNORECASE)
@@ -154,6 +159,8 @@ def _reject_unknown_keys(raw: dict[str, Any], schema: type, prefix: str) -> None
 
 
 def _suggest(key: str, siblings: list[str], prefix: str) -> str:
+    if advice := _SAID_ANOTHER_WAY.get(prefix + key):
+        return advice
     own_table = prefix.partition(".")[0]
     for elsewhere in _keys(_Tables, ""):
         table, _, name = elsewhere.rpartition(".")
@@ -165,7 +172,8 @@ def _suggest(key: str, siblings: list[str], prefix: str) -> str:
             return f"it belongs under [{table}]" if table else f"write it as [{key}]"
     if near := difflib.get_close_matches(key.lower(), siblings, n=1):
         return f"did you mean {prefix + near[0]!r}?"
-    return f"the keys here are {', '.join(siblings)}"
+    more = ", and more" if siblings[_MOST_LISTED:] else ""
+    return f"the keys here are {', '.join(siblings[:_MOST_LISTED])}{more}"
 
 
 def _parse_numbers(raw: dict[str, Any], name: str, is_number: Callable[[str], bool]) -> None:
@@ -175,7 +183,7 @@ def _parse_numbers(raw: dict[str, Any], name: str, is_number: Callable[[str], bo
     for key, value in table.items():
         if not is_number(key) or not isinstance(value, str):
             continue
-        if key.endswith("_guid") and value != "0":
+        if key.endswith(("_guid", "gid_prefix")) and value != "0":
             digits = _GUID.fullmatch(re.sub(r"[:_\s-]", "", value))
             # Without 0x, only the full 16 digits show that a string is hexadecimal.
             if not digits or (len(digits[1]) < 16 and digits[0] == digits[1]):

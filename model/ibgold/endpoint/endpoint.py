@@ -30,7 +30,7 @@ class Endpoint:
     It has no I/O and no clock. The cable's side is `receive` and `transmit`, the user's side
     `send` and `deliver`, and time moves only by `advance`. `psn` is that of its first SMP reply.
     Without `flow_control`, credit and buffers are unlimited and there are no link packets.
-    `port` is the port that has the cable. Any others are Down until `connect`.
+    `port` has the cable, by default the device's `local_port_num`. Others are Down until `connect`.
 
     `node`, `link_port` and `dispatch` are for ibgold's own subclasses, and may change.
     """
@@ -42,10 +42,10 @@ class Endpoint:
         psn: int = 0,
         flow_control: bool = False,
         time_scale: TimeScale = TimeScale(),
-        port: int = 1,
+        port: int | None = None,
     ) -> None:
         node = Node(device, psn=psn, flow_control=flow_control, time_scale=time_scale)
-        self._attach(node, port)
+        self._attach(node, device.local_port_num if port is None else port)
         for other in node.ports.values():
             if other is not self.link_port:
                 other.link.unplug()

@@ -6,20 +6,21 @@ from ibgold.config.device import Device
 from ibgold.endpoint.keys import MKey
 from ibgold.endpoint.link.port import LinkPort
 from ibgold.mad.attributes import (
+    ARBITRATION_ENTRIES_PER_BLOCK,
     GUIDS_PER_BLOCK,
     P_KEYS_PER_BLOCK,
     Attribute,
+    Capability,
     GUIDInfo,
     LedInfo,
     NodeDescription,
     NodeInfo,
-    NodeType,
     PKeyTable,
     PortInfo,
     SLtoVLMappingTable,
     VLArbitrationTable,
 )
-from ibgold.mad.datagram import BASE_VERSION, SMP, SMP_CLASS_VERSION, Method, Status
+from ibgold.mad.datagram import SMP, SMP_CLASS_VERSION, Method, Status
 
 Answer = tuple[Status, Attribute | None]
 
@@ -34,9 +35,9 @@ class Sma:
     ) -> None:
         self._ports, self._m_keys = ports, m_keys
         self.identity = NodeInfo(
-            base_version=BASE_VERSION,
-            class_version=SMP_CLASS_VERSION,
-            node_type=NodeType.CHANNEL_ADAPTER,
+            base_version=device.base_version,
+            class_version=device.class_version,
+            node_type=device.node_type,
             num_ports=device.num_ports,
             system_image_guid=device.system_image_guid,
             node_guid=device.node_guid,
@@ -51,12 +52,16 @@ class Sma:
             NodeDescription.ID: lambda _, request: _read_only(request, description),
             PortInfo.ID: self._port_info,
             PKeyTable.ID: _p_key_table,
-            GUIDInfo.ID: _guid_info,
-            SLtoVLMappingTable.ID: _sl_to_vl,
-            LedInfo.ID: _led_info,
         }
-        if device.data_vls > 1:
-            self.handlers[VLArbitrationTable.ID] = _vl_arbitration
+        first = ports[1]
+        has_tables = first.settings.vl_arbitration_low_cap or first.settings.vl_arbitration_high_cap
+        optional = [
+            (GUIDInfo.ID, _guid_info, device.guid_cap),
+            (SLtoVLMappingTable.ID, _sl_to_vl, first.claims(Capability.SL_MAPPING)),
+            (LedInfo.ID, _led_info, first.claims(Capability.LED_INFO)),
+            (VLArbitrationTable.ID, _vl_arbitration, device.data_vls > 1 and has_tables),
+        ]
+        self.handlers |= {kind: handler for kind, handler, is_there in optional if is_there}
 
     def serve(self, port: LinkPort, request: SMP) -> Answer:
         """A Set is answered with the attribute as it then stands, even if a field was refused."""
@@ -120,12 +125,17 @@ def _sl_to_vl(port: LinkPort, request: SMP) -> Answer:
 
 
 def _vl_arbitration(port: LinkPort, request: SMP) -> Answer:
-    tables = {VLArbitrationTable.LOW: port.arbiter.low, VLArbitrationTable.HIGH: port.arbiter.high}
-    if not (table := tables.get(request.attribute_modifier & ~0xFFFF)):
+    is_high, half = divmod((request.attribute_modifier >> 16) - 1, 2)
+    caps = {0: port.settings.vl_arbitration_low_cap, 1: port.settings.vl_arbitration_high_cap}
+    size, table = ARBITRATION_ENTRIES_PER_BLOCK, port.arbiter.high if is_high else port.arbiter.low
+    if half * size >= caps.get(is_high, 0):
         return Status.INVALID_FIELD, None
+    block = slice(half * size, (half + 1) * size)
     if request.method == Method.SET:
-        table.load(VLArbitrationTable.unpack(request.data).entries)
-    return Status.OK, VLArbitrationTable(entries=table.entries)
+        entries = [*table.entries, *[0] * 2 * size]
+        entries[block] = VLArbitrationTable.unpack(request.data).entries
+        table.load(entries)
+    return Status.OK, VLArbitrationTable(entries=table.entries[block])
 
 
 def _led_info(port: LinkPort, request: SMP) -> Answer:

@@ -4,7 +4,7 @@ Key violations that come meanwhile are only counted. A change of capabilities wa
 """
 
 from ibgold.endpoint.link.attributes import PortAttributes
-from ibgold.mad.attributes import PortState
+from ibgold.mad.attributes import Capability, PortState
 from ibgold.mad.datagram import SMP, Method
 from ibgold.mad.notice import KeyViolation, LocalChange, MKeyViolation, Notice, NoticeType, Trap
 from ibgold.mad.packet import Packet
@@ -59,6 +59,8 @@ class Traps:
             self._pending, self._changed = None, False
 
     def capabilities_changed(self) -> None:
+        if not self._port.claims(Capability.CAPABILITY_MASK_NOTICE):
+            return
         self._changed = self._pending is not None
         self.report(LocalChange(type=NoticeType.INFO, trap_number=Trap.LOCAL_CHANGE))
 
@@ -88,7 +90,8 @@ class Traps:
     @property
     def _enabled(self) -> bool:
         has_manager = self._port.settings.master_sm_lid in UNICAST_LIDS
-        return has_manager and self._port.link.state == PortState.ACTIVE
+        is_active = self._port.link.state == PortState.ACTIVE
+        return has_manager and is_active and self._port.claims(Capability.TRAP)
 
     @property
     def _tid(self) -> int:

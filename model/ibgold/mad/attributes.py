@@ -10,6 +10,7 @@ from ibgold.wire.layout import Layout, named, octets, table, titles, uint
 _RESERVED_PORT = 255
 P_KEYS_PER_BLOCK = 32
 GUIDS_PER_BLOCK = 8
+ARBITRATION_ENTRIES_PER_BLOCK = 32
 
 
 class NodeType(IntEnum):

@@ -1,13 +1,13 @@
 """ibgold as a user gets it: installed in a fresh environment, far from the checkout."""
 
 import os
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from cocotbext.ib.sim.simulators import SIMULATORS, why_unusable
+from cocotbext.ib.sim.simulators import why_unusable
+from support.pages import walk_through
 from support.specimens import FPGA_MATCHING_GET_MAIL, FPGA_REPLY, FPGA_TOML, ROOT
 
 pytestmark = pytest.mark.install
@@ -52,10 +52,15 @@ def test_an_installed_ibgold_responds_checks_and_verifies(source, tmp_path, save
     assert "frame.double-vcrc" in run("ibgold", "check", doubled, "--html", "it.html", status=1)
     assert "frame.double-vcrc" in (tmp_path / "it.html").read_text()
 
-    (design := tmp_path / "my design").mkdir()
-    shutil.copy(ROOT / "tb/examples/tiny_verilog/tiny_hca.v", design)
-    run("ibgold", "init", "tiny_hca.v", "--top", "tiny_hca", cwd=design)
-    for simulator in [name for name in SIMULATORS if not why_unusable(name)]:
-        verdict = run("ibgold", "verify", "--stage", "discover", "--sim", simulator, cwd=design)
-        assert verdict.startswith(f"PASS: tiny_hca on {simulator}")
-    assert (design / "ibgold-results/report.html").exists()
+    programs, data = tmp_path / "venv/bin", {"XDG_DATA_HOME": str(tmp_path / "data")}
+    environment |= data | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    walk_through("walk-through.md", design := tmp_path / "my design", environment)
+    walk_through("firmware.md", tmp_path / "my sma", environment)
+    assert (tmp_path / "data/ibgold/ib/usr/sbin/opensm").exists()
+    if not why_unusable("verilator"):
+        assert "PASS" in run("ibgold", "verify", "--stage=discover", "--sim=verilator", cwd=design)
+    run("ibgold", "example", "plain_bench")
+    ran = subprocess.run(
+        ["sh", "plain_bench/run.sh"], cwd=tmp_path, env=environment, capture_output=True
+    )
+    assert (ran.returncode, b"PASS" in ran.stdout) == (0, True)

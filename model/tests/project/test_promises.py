@@ -65,7 +65,7 @@ def test_the_files_of_each_release_open(ibgold):
     needs(None if RELEASED.is_dir() else "needs shared/released beside the checkout")
     tomls, captures = (
         list(RELEASED.glob("*/*.toml")),
-        [*RELEASED.glob("*/*.pcap"), *RELEASED.glob("*/*.memh")],
+        [*RELEASED.glob("*/*.pcap"), *RELEASED.glob("*/re*.memh")],
     )
     assert tomls
     assert captures

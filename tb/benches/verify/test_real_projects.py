@@ -13,7 +13,7 @@ from ibgold import NodeInfo, read_packets
 from ibgold.config.file import load_config
 from ibgold.fabric import tools
 from ibgold.suite.plan import plan
-from paths import BENCHES, EXAMPLES, ROOT, TINY_VERILOG, TINY_VHDL, needs, report
+from paths import BENCHES, EXAMPLES, TINY_VERILOG, TINY_VHDL, needs, report
 
 FIRST = "--test=get_node_info"
 A_FEW = ["get_node_info", "second_vcrc_is_dropped", "back_pressure_changes_nothing"]
@@ -57,11 +57,11 @@ def packed_ports():
 
 @pytest.fixture
 def two_clocks(ibgold):
-    """The example here, with the ibgold.toml that `init` drafts."""
+    """The example here, with its package listed last, and the ibgold.toml that `init` drafts."""
     needs(why_unusable("verilator"))
-    ignore = shutil.ignore_patterns("ibgold*")
-    shutil.copytree(EXAMPLES / "two_clocks", ".", ignore=ignore, dirs_exist_ok=True)
-    edit("top.f", "../../../hdl", str(ROOT / "hdl"))
+    assert ibgold("example", "two_clocks", ".")[0] == 0
+    Path("ibgold.toml").unlink()
+    edit("top.f", "rtl/hca_pkg.sv\n", "", "hca_top.sv\n", "hca_top.sv\nrtl/hca_pkg.sv\n")
     assert ibgold("init", "top.f")[0] == 0
 
 
@@ -82,7 +82,7 @@ def test_two_clocks_go_from_init_to_a_pass_and_to_active_under_opensm(ibgold, tw
     assert sum(each["result"] == "pass" for each in report()["tests"]) >= 78
     needs(tools.why_unusable())
     with RtlFabric("ibgold.toml") as fabric:
-        assert "Active" in fabric.run(["smpquery", "portinfo", fabric.lid]).stdout
+        assert "Active" in fabric.run("smpquery", "portinfo", fabric.lid).stdout
 
 
 @pytest.mark.long

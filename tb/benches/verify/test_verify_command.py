@@ -1,6 +1,5 @@
 """`ibgold init` and `ibgold verify`, as a user meets them."""
 
-import os
 import re
 import shlex
 import shutil
@@ -16,6 +15,7 @@ from ibgold import NodeInfo, read_packets
 from ibgold.config.file import load_config
 from ibgold.signals.stream import signals_of
 from paths import FPGA_CASE, REFERENCE, ROOT, TINY_VERILOG, TINY_VHDL, needs, report
+from support.pages import walk_through
 
 FIRST = "--test=get_node_info"
 
@@ -38,21 +38,18 @@ def tiny(ibgold):
 
 
 def test_the_walk_through_does_what_it_says(ibgold, tmp_path):
-    """Each command on the page is run in a folder with a space, and must print the lines shown."""
-    (folder := tmp_path / "my design").mkdir()
-    shutil.copy(TINY_VERILOG / "tiny_hca.v", folder)
-    page = (ROOT / "docs/walk-through.md").read_text()
-    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", page, re.MULTILINE)
-    assert len(steps) >= 5
-    environment = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    }
-    for command, shown in steps:
-        ran = subprocess.run(
-            command, shell=True, cwd=folder, env=environment, capture_output=True, text=True
-        )
-        assert (ran.returncode, ran.stderr) == ("FAIL" in shown, "")
-        assert shown in ran.stdout
+    assert walk_through("walk-through.md", tmp_path / "my design") == 4
+
+
+def test_the_examples_bench_needs_only_public_names_and_finds_a_second_vcrc(ibgold):
+    assert ibgold("example", "tiny_verilog", ".")[0] == 0
+    assert (
+        Path("bench.py").read_text().partition('"""\n\n')[2] in (ROOT / "docs/bench.md").read_text()
+    )
+    assert subprocess.run([sys.executable, "bench.py"]).returncode == 0
+    Path("tiny_hca.v").write_text(Path("tiny_hca.v").read_text().replace("D = 144", "D = 145"))
+    ran = subprocess.run([sys.executable, "bench.py"], capture_output=True, text=True)
+    assert (ran.returncode, "frame.double-vcrc" in ran.stderr) == (1, True)
 
 
 def test_the_vhdl_example_passes_discover(ibgold):

@@ -1,4 +1,5 @@
 // A testbench with no Python: plays the files of `ibgold vectors` and compares each reply.
+// It skips the bits that masks.memh leaves to the device, and computes both CRCs itself.
 //
 //   ibgold vectors vectors
 //   iverilog -g2012 -s vector_bench -o bench.vvp vector_bench.v YOUR_SOURCES
@@ -14,7 +15,7 @@ module vector_bench;
   parameter TIMEOUT = 400;  // clocks to wait for a reply, and to be sure of silence
 
   localparam KEEP_W = DATA_W / 8;
-  localparam MAGIC = 32'h49424756;
+  localparam MAGIC = 32'h49424756, MASKS_MAGIC = 32'h4942474D;
   localparam FORMAT_VERSION = 1;
   localparam MAX_BYTES = 8192;
 
@@ -45,8 +46,8 @@ module vector_bench;
   );
   /* verilator lint_on PINMISSING */
 
-  // Both files: magic, version and count, then each packet's length in bytes and its words.
-  reg [31:0] requests[0:16383], replies[0:16383];
+  // Each file: magic, version and count, then each packet's length in bytes and its words.
+  reg [31:0] requests[0:16383], replies[0:16383], masks[0:16383];
   integer request_at = 3, reply_at = 3;
 
   function [7:0] byte_of(input [31:0] word, input integer index);
@@ -87,28 +88,51 @@ module vector_bench;
     end
   end
 
+  function [7:0] got_byte(input integer at);
+    got_byte = got[(bytes_checked+at)%MAX_BYTES];
+  endfunction
+
+  // Over the first `size` bytes of a reply with no GRH. The ICRC takes VL and byte 12 as ones.
+  function [31:0] crc_of(input integer size, input is_icrc);
+    integer at;
+    begin
+      crc_of = is_icrc ? 32'hFFFFFFFF : 32'hFFFF;
+      for (at = 0; at < size; at = at + 1) begin
+        crc_of[7:0] = crc_of[7:0] ^ (got_byte(at) | (!is_icrc ? 8'h00 : at == 0 ? 8'hF0 : at == 12 ? 8'hFF : 8'h00));
+        repeat (8) crc_of = crc_of >> 1 ^ (!crc_of[0] ? 0 : is_icrc ? 32'hEDB88320 : 32'hD008);
+      end
+      crc_of = ~crc_of;
+    end
+  endfunction
+
   integer failures = 0, saved = 0;
 
   task check_reply(input integer number);
     integer size, got_size, at, waited, wrong_at;
+    reg [7:0] free, wanted, expected;
+    reg [47:0] trailer;  // the CRCs, with the first byte on the wire in the lowest bits
     begin
       size = replies[reply_at];
       for (waited = 0; waited < TIMEOUT && packets_seen == packets_checked; waited = waited + 1)
         @(negedge clk);
       got_size = bytes_seen - bytes_checked;
+      trailer[31:0] = crc_of(size - 6, 1);
+      trailer[47:32] = crc_of(size - 2, 0);
       wrong_at = -1;
       for (at = 0; at < got_size; at = at + 1) begin
-        if (saved != 0) $fwrite(saved, "%h", got[(bytes_checked+at)%MAX_BYTES]);
-        if (wrong_at < 0 && at < size
-            && got[(bytes_checked+at)%MAX_BYTES] !== byte_of(replies[reply_at+1+at/4], at))
-          wrong_at = at;
+        if (saved != 0) $fwrite(saved, "%h", got_byte(at));
+        if (wrong_at < 0 && at < size) begin
+          free = at < size - 6 ? byte_of(masks[reply_at+1+at/4], at) : 0;
+          wanted = at < size - 6 ? byte_of(replies[reply_at+1+at/4], at) : trailer[8*(at-size+6)+:8];
+          expected = wanted & ~free | got_byte(at) & free;
+          if (^got_byte(at) === 1'bx || got_byte(at) !== expected) wrong_at = at;
+        end
       end
       if (saved != 0 && got_size != 0) $fwrite(saved, "\n");
 
       if (wrong_at >= 0)
-        $display("vector %0d: byte %0d is %h, expected %h", number, wrong_at,
-                 got[(bytes_checked+wrong_at)%MAX_BYTES],
-                 byte_of(replies[reply_at+1+wrong_at/4], wrong_at));
+        $display("vector %0d: byte %0d is %h, expected %h%0s", number, wrong_at, got_byte(wrong_at),
+                 expected, wrong_at >= size - 2 ? " (VCRC)" : wrong_at >= size - 6 ? " (ICRC)" : "");
       else if (got_size != size)
         $display("vector %0d: the reply is %0d bytes, expected %0d", number, got_size, size);
       else if (size != 0 && packets_seen == packets_checked)
@@ -123,7 +147,7 @@ module vector_bench;
   endtask
 
   reg [8*256-1:0] directory, path;
-  integer count, number;
+  integer count, number, file;
 
   initial begin
     if (!$value$plusargs("vectors=%s", directory)) directory = ".";
@@ -131,7 +155,16 @@ module vector_bench;
     $readmemh(path, requests);
     $sformat(path, "%0s/replies.memh", directory);
     $readmemh(path, replies);
-    if (requests[0] !== MAGIC || replies[0] !== MAGIC)
+    $sformat(path, "%0s/masks.memh", directory);
+    file = $fopen(path, "r");
+    if (file != 0) begin
+      $fclose(file);
+      $readmemh(path, masks);
+    end else begin  // then no bit is free
+      for (number = 0; number < 16384; number = number + 1) masks[number] = 0;
+      masks[0] = MASKS_MAGIC;
+    end
+    if (requests[0] !== MAGIC || replies[0] !== MAGIC || masks[0] !== MASKS_MAGIC)
       $fatal(1, "no vector files in %0s; make them with `ibgold vectors`", directory);
     if (requests[1] !== FORMAT_VERSION || replies[1] !== FORMAT_VERSION)
       $fatal(1, "this bench reads vector format %0d only", FORMAT_VERSION);

@@ -2,27 +2,33 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
+from ibgold.capture.raw.bare_mad import mad_record, starts_mad
 from ibgold.check.record import Record
+from ibgold.mad.datagram import MAD_SIZE
 from ibgold.wire.data_packet import MAX_PACKET_SIZE
 
 MAGIC = 0x49424756  # "IBGV"
+MASKS_MAGIC = 0x4942474D  # "IBGM"
 VERSION = 1
 
 _COMMENT = re.compile(r"//.*")
 # Anywhere in the text: behind a stray line, a vector file must not pass for plain hex.
-_START = re.compile(rf"(?mi)^[ \t>]*+{MAGIC:08x}(?>(?:\s|>|//.*)+)(?:0*+\w?\b|\Z)")
+_START = re.compile(
+    rf"(?mi)^[ \t>]*+(?:{MAGIC:08x}|{MASKS_MAGIC:08x})(?>(?:\s|>|//.*)+)(?:0*+\w?\b|\Z)"
+)
 
 
 def is_memh(text: str) -> bool:
     return _START.search(text) is not None
 
 
-def write_memh(entries: Sequence[tuple[str, bytes]]) -> bytes:
+def write_memh(entries: Sequence[tuple[str, bytes]], magic: int = MAGIC) -> bytes:
     """Each entry is a title and a packet. An empty packet stands for no reply."""
     lines = [
         "// ibgold vectors. A packet's first byte is in bits 31:24 of its first word.",
-        f"{MAGIC:08x} // magic",
+        f"{magic:08x} // magic",
         f"{VERSION:08x} // format version",
         f"{len(entries):08x} // entries",
     ]
@@ -43,6 +49,8 @@ def read_memh(lines: Iterable[str], file: str) -> Iterator[Record]:
         return word
 
     (line, magic), (_, version), (_, count) = take(), take(), take()
+    if magic == MASKS_MAGIC:
+        raise ValueError("it holds the masks of some vectors, and no packet")
     if magic != MAGIC:
         raise ValueError(f"line {line}: a vector file must start with {MAGIC:08x}")
     if version != VERSION:
@@ -52,7 +60,9 @@ def read_memh(lines: Iterable[str], file: str) -> Iterator[Record]:
         data = b"".join(take()[1].to_bytes(4) for _ in range(0, min(size, MAX_PACKET_SIZE), 4))
         if size > MAX_PACKET_SIZE:
             raise ValueError(f"line {line}: an entry is longer than {MAX_PACKET_SIZE} bytes")
-        if size:
+        if size == MAD_SIZE and starts_mad(data):
+            yield replace(mad_record(data, file), number=number, line=line)
+        elif size:
             yield Record(data[:size], file, number, line=line)
     if surplus := next(words, None):
         raise ValueError(f"line {surplus[0]}: words follow the last of the {count} entries")

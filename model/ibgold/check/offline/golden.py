@@ -6,6 +6,7 @@ from ibgold.check.finding import Finding, finding
 from ibgold.check.offline import rules as offline_rules
 from ibgold.check.packet import rules
 from ibgold.check.packet.headers import Identity, wrong_field
+from ibgold.check.sma.stated import check_stated_port_info
 from ibgold.config.device import Device
 from ibgold.endpoint.endpoint import Endpoint
 from ibgold.endpoint.smi import turn_around
@@ -22,7 +23,7 @@ class Golden:
     """The values in an attribute are the device's to choose, unless [device] states them."""
 
     def __init__(self, device: Device, stated: Identity) -> None:
-        port = Endpoint(device).port_info
+        port, self._stated = Endpoint(device).port_info, stated
         names = [name for key, name in _CAPACITIES.items() if key in stated]
         self._capacities = {name: getattr(port, name) for name in names}
 
@@ -37,6 +38,8 @@ class Golden:
         if kind and got.status == Status.OK:
             shown = reply.attribute(kind)
             data = shown.pack()
+            if kind is PortInfo:
+                yield from check_stated_port_info(reply, self._stated, after_reset=False)
             for name, value in self._capacities.items() if kind is PortInfo else ():
                 if getattr(shown, name) != value:
                     yield wrong_field(rules.SMP_IDENTITY, reply, PortInfo, name, value)

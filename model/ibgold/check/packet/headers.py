@@ -192,6 +192,8 @@ def _check_node_info(node: NodeInfo, reply: bytes, identity: Identity) -> list[F
             wrong_field(rules.SMP_PARTITION_CAP, reply, NodeInfo, "partition_cap", "at least 1")
         )
     for name, stated in identity.items():
+        if name == "port_guid" and node.port_guid - node.local_port_num + 1 == stated:
+            continue  # it is stated for port 1, and the ports count up
         if name in NodeInfo.FIELDS and getattr(node, name) != stated:
             found.append(wrong_field(rules.SMP_IDENTITY, reply, NodeInfo, name, stated))
     return found

@@ -6,6 +6,7 @@ from ibgold.check.sma import rules
 from ibgold.check.sma.port_model import MOST_VIOLATIONS, PortModel
 from ibgold.check.sma.port_values import check_values
 from ibgold.check.sma.reply import DATA, Answer
+from ibgold.endpoint.link.attributes import VIOLATION_COUNTERS
 from ibgold.mad.attributes import Capability, PhysicalState, PortInfo, PortState, takes_link_down
 from ibgold.mad.datagram import Method, Status
 from ibgold.wire.headers import UNICAST_LIDS
@@ -23,12 +24,11 @@ SUPPRESSION = "multicast_p_key_trap_suppression_enabled"
 LOCAL_SET = "Or the port's own host set it, which does not cross the cable."
 PORT_NUMBER_BITS = 0x7FFF_FFFF  # of the modifier; OpenSM sets the top bit for extended speeds
 
-_COUNTERS = ("m_key_violations", "p_key_violations", "q_key_violations")
 # OpenSM fails, or its clients do, if one of these is wrong.
 _ESSENTIAL = ("lid", "master_sm_lid", "master_sm_sl", "gid_prefix", "operational_vls")
 # A port works without storing these, as iPXE's does. It does not work with a wrong value.
 _OPTIONAL = ("m_key", "m_key_protect_bits", "lmc", "neighbor_mtu")
-_NO_CHANGE_IF_0 = (
+NO_CHANGE_IF_0 = (
     *("operational_vls", "link_down_default_state", "link_width_enabled", "link_speed_enabled"),
 )
 _IGNORES_DOWN = "iPXE, too, ignores such a Set, and OpenSM activates it."
@@ -97,7 +97,7 @@ def follow_set(
             allowed[name] = {value}  # type: ignore[arg-type]
         elif value is not None and name in allowed:
             allowed[name].add(value)
-    for name in _COUNTERS:
+    for name in VIOLATION_COUNTERS:
         counts, value = model.violations.pop(name, None), getattr(wanted, name)
         if must_accept and not value:
             model.set_count(name, 0)
@@ -121,7 +121,7 @@ def follow_set(
 def _stored_values(wanted: PortInfo, port: PortInfo | None) -> dict[str, int | None]:
     """What the Set stores in each field that it changes; None where its value is not valid."""
     values = {name: getattr(wanted, name) for name in (writable(port) if port else WRITABLE)}
-    for name in _NO_CHANGE_IF_0:
+    for name in NO_CHANGE_IF_0:
         if not values[name]:
             del values[name]
     if not port:
@@ -245,7 +245,7 @@ def _check_shown(
         elif values and len(values) == 1:
             continue
         allowed[name] = {value}
-    for name in _COUNTERS:
+    for name in VIOLATION_COUNTERS:
         value, counts = getattr(shown, name), model.violations.get(name)
         if counts and value not in counts:
             found.append(_wrong_count(answer, name, counts))
@@ -313,7 +313,7 @@ def _wrong_value(
         return _wrong(answer, rules.LEASE, name, values, "A wrong M_Key had started the lease.")
     is_kept = bool(model.sets) and (before is None or value == before)
     writers = [number for number, each in model.sets if getattr(each, name) == value]
-    if writers and not is_kept and (value or name not in _NO_CHANGE_IF_0):
+    if writers and not is_kept and (value or name not in NO_CHANGE_IF_0):
         if writers[-1]:
             more = f"That is the value of a Set for port {writers[-1]}."
             found = _wrong(answer, rules.READ_BACK, name, values, more, "The modifier is ignored.")

@@ -8,6 +8,7 @@ from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
 from ibgold.check.sma.port_model import PortModel
 from ibgold.mad.attributes import (
+    ARBITRATION_ENTRIES_PER_BLOCK,
     GUIDS_PER_BLOCK,
     P_KEYS_PER_BLOCK,
     Capability,
@@ -28,7 +29,6 @@ SM_INFO = 0x0020  # an attribute that only a subnet manager serves
 CONSTANTS = (NodeInfo.ID, NodeDescription.ID)
 _SWITCH_INFO = 0x0012
 _UNASSIGNED = range(0x0040, 0xFF00)
-_ARBITRATION_ENTRIES = 32
 _GET, _SET, _BUSY = Method.GET, Method.SET, Status.BUSY
 _CLAIMED_BY = {
     SLtoVLMappingTable.ID: Capability.SL_MAPPING,
@@ -134,7 +134,9 @@ def entries_in(attribute_id: int, modifier: int, model: PortModel) -> int | None
         caps = port.vl_arbitration_low_cap, port.vl_arbitration_high_cap
         table, half = divmod((modifier >> 16) - 1, 2)
         cap = caps[table] if table in (0, 1) else 0
-        held = max(0, min(cap - half * _ARBITRATION_ENTRIES, _ARBITRATION_ENTRIES))
+        held = max(
+            0, min(cap - half * ARBITRATION_ENTRIES_PER_BLOCK, ARBITRATION_ENTRIES_PER_BLOCK)
+        )
         return held if any(caps) else None
     return None
 

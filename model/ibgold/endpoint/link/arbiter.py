@@ -10,12 +10,13 @@ _BLOCKS_PER_LIMIT_UNIT = 4096 // 64
 class WeightedTable:
     """An entry keeps its turn while it has weight left and a packet to send."""
 
-    def __init__(self, entries: Sequence[int]) -> None:
+    def __init__(self, entries: Sequence[int], cap: int) -> None:
+        self._cap = cap
         self.load(entries)
 
     def load(self, entries: Sequence[int]) -> None:
         """Entries are ``VL << 8 | weight``. A new table starts from its first."""
-        self.entries = tuple(entry & 0x0FFF for entry in entries[:ARBITRATION_CAP])
+        self.entries = tuple(entry & 0x0FFF for entry in entries[: self._cap])
         self._current, self._left = -1, 0
 
     def next_entry(self, ready: Mapping[int, int]) -> int | None:
@@ -37,9 +38,12 @@ class WeightedTable:
 class Arbiter:
     """It starts with every VL in the low table, at weight 1."""
 
-    def __init__(self, data_vls: int) -> None:
-        self.low = WeightedTable([vl << 8 | 1 for vl in range(data_vls)])
-        self.high = WeightedTable([vl << 8 for vl in range(data_vls)])
+    def __init__(self, data_vls: int, low_cap: int = 0, high_cap: int = 0) -> None:
+        """A table that no manager can load has a cap of 0."""
+        self.low = WeightedTable(
+            [vl << 8 | 1 for vl in range(data_vls)], low_cap or ARBITRATION_CAP
+        )
+        self.high = WeightedTable([vl << 8 for vl in range(data_vls)], high_cap or ARBITRATION_CAP)
         self._high_blocks = 0  # sent since the last low-priority packet
 
     def would_choose(self, ready: Mapping[int, int]) -> bool:

@@ -37,7 +37,7 @@ _USER_CAPABILITIES = (
 
 
 class PortAttributes:
-    """A 4x SDR port. `settings` is its PortInfo without the state and the violation counters."""
+    """By default a 4x SDR port. `settings` is its PortInfo without the state and the counters."""
 
     def __init__(self, device: Device, number: int, link: LinkState) -> None:
         self.number, self.link = number, link
@@ -48,7 +48,7 @@ class PortAttributes:
         self.led = LedInfo()
         mtu, vls = device.mtu.bit_length() - 8, device.data_vls.bit_length()
         arbitration_cap = ARBITRATION_CAP if device.data_vls > 1 else 0
-        self.settings = PortInfo(
+        own = PortInfo(
             gid_prefix=DEFAULT_GID_PREFIX,
             capability_mask=_OWN_CAPABILITIES
             | (Capability.SYSTEM_IMAGE_GUID if device.system_image_guid else 0),
@@ -69,6 +69,7 @@ class PortAttributes:
             guid_cap=device.guid_cap,
             resp_time_value=RESP_TIME_VALUE,
         )
+        self.settings = own.replace(**_with_consequences(device.port_fields))
 
     @property
     def info(self) -> PortInfo:
@@ -81,6 +82,9 @@ class PortAttributes:
     @property
     def operational_vls(self) -> range:
         return range(1 << self.settings.operational_vls - 1)
+
+    def claims(self, capability: Capability) -> bool:
+        return bool(self.settings.capability_mask & capability)
 
     def set_capabilities(self, mask: int) -> bool:
         """Take the user's bits of CapabilityMask, and say whether they changed."""
@@ -96,9 +100,22 @@ class PortAttributes:
         return self.link.set(wanted) and fields_valid
 
 
+def _with_consequences(stated: dict[str, int]) -> dict[str, int]:
+    """Unless more is stated, a port enables all that it supports, and runs at the best of that."""
+    implied = {}
+    for kind, best_first in (("width", (8, 4, 2, 16, 1)), ("speed", (4, 2, 1))):
+        if supported := stated.get(f"link_{kind}_supported"):
+            enabled = stated.get(f"link_{kind}_enabled", supported)
+            implied[f"link_{kind}_enabled"] = enabled
+            implied[f"link_{kind}_active"] = next((it for it in best_first if it & enabled), 0)
+    return implied | stated
+
+
 def apply_fields(info: PortInfo, wanted: PortInfo) -> tuple[PortInfo, bool]:
     """`info` after a Set, state and counters apart, and whether every field was valid."""
     changes = {name: getattr(wanted, name) for name in _ANY_VALUE}
+    if not info.capability_mask & Capability.MULTICAST_P_KEY_TRAP_SUPPRESSION:
+        del changes["multicast_p_key_trap_suppression_enabled"]
     checked = {
         "lid": _among(wanted.lid, UNICAST_LIDS),
         "master_sm_lid": _among(wanted.master_sm_lid, UNICAST_LIDS),

@@ -32,7 +32,8 @@ class LinkPort(PortAttributes):
         super().__init__(device, number, link)
         self.now = 0
         self.credits = Credits(device, self, enabled=flow_control)
-        self.arbiter = Arbiter(device.data_vls)
+        caps = self.settings.vl_arbitration_low_cap, self.settings.vl_arbitration_high_cap
+        self.arbiter = Arbiter(device.data_vls, *caps)
         self.sender = Sender(self, self.credits, self.arbiter, self.counters)
         self.for_user: deque[Packet] = deque()
         self.on_state: Callable[[], object] = bool  # called by `follow_state`

@@ -1,6 +1,6 @@
 """Bit layouts, each declared once."""
 
 from ibgold.wire.layout.base import Layout, named, octets, table, titles, uint
-from ibgold.wire.layout.field import Field, Octets
+from ibgold.wire.layout.field import Field, Octets, Table
 
-__all__ = ["Field", "Layout", "Octets", "named", "octets", "table", "titles", "uint"]
+__all__ = ["Field", "Layout", "Octets", "Table", "named", "octets", "table", "titles", "uint"]

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from ibgold.dut.backends.adapter.client import Client, Route, directed, show_route
 from ibgold.dut.errors import Unsendable
+from ibgold.endpoint.link.attributes import VIOLATION_COUNTERS
 from ibgold.errors import InputError
 from ibgold.mad.attributes import (
     ATTRIBUTES,
@@ -24,7 +25,6 @@ LINK_FIELDS = (
     *("port_state", "port_physical_state", "link_down_default_state", "operational_vls"),
     *("link_width_enabled", "link_speed_enabled", "link_speed_ext_enabled"),
 )
-_COUNTERS = ("m_key_violations", "p_key_violations", "q_key_violations")
 _CHOSEN_BY_A_TEST = ("method", "tid", "attribute_id", "attribute_modifier", "m_key", "data")
 _LOCAL = b"\0"
 _SM_INFO = 0x0020
@@ -143,7 +143,7 @@ def check_port_info(wanted: PortInfo, found: PortInfo, *, may_keep_lid: bool) ->
         raise Unsendable(
             f"a real port gets an M_Key only with a lease of at most {LONGEST_LEASE} s"
         )
-    if any(getattr(found, name) and not getattr(wanted, name) for name in _COUNTERS):
+    if any(getattr(found, name) and not getattr(wanted, name) for name in VIOLATION_COUNTERS):
         raise Unsendable("it would clear a count of key violations, which no Set can put back")
     has_lids = found.lid in UNICAST_LIDS and found.master_sm_lid in UNICAST_LIDS
     if not (has_lids or may_keep_lid):

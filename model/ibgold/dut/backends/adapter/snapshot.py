@@ -10,6 +10,7 @@ from ibgold.check.sma.port_info import writable
 from ibgold.dut.backends.adapter.client import Client, Route
 from ibgold.errors import InputError
 from ibgold.mad.attributes import (
+    ARBITRATION_ENTRIES_PER_BLOCK,
     ATTRIBUTES,
     GUIDS_PER_BLOCK,
     P_KEYS_PER_BLOCK,
@@ -28,7 +29,6 @@ from ibgold.wire.headers import UNICAST_LIDS
 Blocks = dict[type[Attribute], list[int]]  # the modifiers of each table
 
 _VERSION = 1
-_ARBITRATION_ENTRIES = 32
 _SPARE_LIDS = {"lid": 2, "master_sm_lid": SM_LID}
 
 
@@ -42,7 +42,7 @@ def blocks_of(node: NodeInfo, port: PortInfo) -> Blocks:
         VLArbitrationTable: [
             first + half << 16 | node.local_port_num
             for first, cap in caps.items()
-            for half in range(min(-(-cap // _ARBITRATION_ENTRIES), 2))
+            for half in range(min(-(-cap // ARBITRATION_ENTRIES_PER_BLOCK), 2))
         ],
         LedInfo: [0],
     }

@@ -1,6 +1,5 @@
 import io
 import sys
-from enum import StrEnum
 from pathlib import Path
 
 import click
@@ -11,19 +10,19 @@ from ibgold.capture.text.vectors import write_memh
 from ibgold.check.checker import Checker
 from ibgold.check.record import Record
 from ibgold.cli import options
-from ibgold.cli.common import device_from, save
+from ibgold.cli.common import config_from, save
+from ibgold.config.device import Device
 from ibgold.endpoint.drops import Dropped
 from ibgold.endpoint.endpoint import Endpoint
 from ibgold.errors import InputError
+from ibgold.golden.masks import with_masks
+from ibgold.golden.writers import WRITERS
+from ibgold.host.vectors import Vector
 from ibgold.mad.packet import Packet
 from ibgold.report.verdict import place
 from ibgold.wire.headers import PSN_MODULUS
 
-
-class Format(StrEnum):
-    HEX = "hex"
-    MEMH = "memh"
-    PCAP = "pcap"
+_SUFFIXES = {".memh": "memh", ".pcap": "pcap", ".json": "json", ".h": "c", ".sv": "sv"}
 
 
 def _psn(text: str) -> int:
@@ -43,9 +42,10 @@ def _psn(text: str) -> int:
 @click.option("--psn", type=_psn, metavar="N", help="The first reply's PSN; default 0.")
 @click.option(
     "--format",
-    type=click.Choice(Format, case_sensitive=False),
-    help="Default: hex, unless -o ends in .memh or .pcap.",
+    type=click.Choice(["hex", *_SUFFIXES.values()], case_sensitive=False),
+    help="Default: as the name after -o says, or else hex.",
 )
+@options.mad
 @click.option(
     "--output", "-o", type=options.PATH, default="-", metavar="FILE", help="Where the replies go."
 )
@@ -55,32 +55,44 @@ def respond(
     device: Path | None,
     pattern: str | None,
     psn: int | None,
-    format: Format | None,
+    format: str | None,
+    mad: bool,
     output: Path,
     force: bool,
 ) -> None:
     """Play requests to a freshly linked endpoint, and write its golden replies."""
-    format = format or next((f for f in Format if output.suffix.lower() == f".{f}"), Format.HEX)
+    format = format or _SUFFIXES.get(output.suffix.lower(), "hex")
     to_stdout = output == Path("-")
-    if to_stdout and format is Format.PCAP and sys.stdout.isatty():
+    if to_stdout and format == "pcap" and sys.stdout.isatty():
         raise InputError("a pcap is not for the terminal; add -o FILE.pcap")
-    endpoint = Endpoint(device_from(device), psn=psn or 0)
-    replies = [_reply(endpoint, record) for record in read_records(file, pattern)]
-    content = _encode(replies, format)
+    if mad and format == "pcap":
+        raise InputError("a pcap holds whole packets, so it cannot be written with --mad")
+    config = config_from(device)
+    endpoint = Endpoint(config.device if config else Device(), psn=psn or 0)
+    played = [_play(endpoint, record) for record in read_records(file, pattern)]
+    if format in WRITERS:
+        asked = [each for each in played if each.request]
+        golden = with_masks(asked, config.stated if config else {}, as_mads=mad)
+        if not golden:
+            raise InputError(f"{file} holds no request{' for an SMA' * mad}")
+        content = WRITERS[format](golden, "ibgold_vectors" if to_stdout else output.stem)
+    else:
+        content = _encode([each.reply for each in played], format, mad=mad)
     if to_stdout:
         sys.stdout.buffer.write(content)
     else:
         save({output: content}, force=force, inputs=[file, device])
 
 
-def _reply(endpoint: Endpoint, record: Record) -> Packet | None:
-    reply, remarks = None, []
+def _play(endpoint: Endpoint, record: Record) -> Vector:
+    reply, drop, remarks = None, None, []
     if not record.is_data_packet:
         remarks.append("skipped")
     else:
         try:
             reply = endpoint.respond(record.data)
         except Dropped as dropped:
+            drop = dropped.drop
             remarks.append(f"{'dropped' if dropped.drop else 'no reply'}: {dropped}")
     if reply is None or record.abridged_at is not None:
         for finding in Checker().feed(record):
@@ -88,14 +100,18 @@ def _reply(endpoint: Endpoint, record: Record) -> Packet | None:
             remarks.append(f"{finding.severity} {finding.rule}: {finding.message}{advice}")
     for remark in remarks:
         print(f"{place(record)}: {remark}", file=sys.stderr)
-    return reply
+    request = Packet(record.data if record.is_data_packet else b"")
+    return Vector(str(request), request, reply, drop)
 
 
-def _encode(replies: list[Packet | None], format: Format) -> bytes:
-    if format is Format.MEMH:
-        return write_memh([(str(reply or "no reply"), reply or b"") for reply in replies])
-    if format is Format.HEX:
-        return "".join(f"{reply.hex()}\n" for reply in replies if reply).encode()
+def _encode(replies: list[Packet | None], format: str, *, mad: bool) -> bytes:
+    entries = [
+        (str(it or "no reply"), (it.payload if mad else it) if it else b"") for it in replies
+    ]
+    if format == "memh":
+        return write_memh(entries)
+    if format == "hex":
+        return "".join(f"{data.hex()}\n" for _, data in entries if data).encode()
     pcap = PcapWriter(buffer := io.BytesIO())
     for number, reply in enumerate(filter(None, replies)):
         pcap.write(reply, nanoseconds=1000 * number, from_device=True)

@@ -1,0 +1,1 @@
+"""Golden requests and replies, for benches and unit tests that have no Python."""
