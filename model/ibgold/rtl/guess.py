@@ -130,7 +130,7 @@ class Guess:
     def _add_clocks(self) -> None:
         inputs = sorted(self._bits("input", _CLOCK), key=len) or self._like("clk|clock")
         # The clock of an interface is most often one that the top has as a port too.
-        copies = [it for it in inputs if it.partition(".")[0] in self._top.interfaces]
+        copies = [it for it in inputs if re.split(r"[.\[]", it)[0] in self._top.interfaces]
         sources = [it for it in inputs if it not in copies] or copies[:1]
         candidates = [*sources, *self._bits("output", _CLOCK)]
         self._take(*inputs)

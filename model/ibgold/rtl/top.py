@@ -26,6 +26,11 @@ class Port(NamedTuple):
 class Interface(NamedTuple):
     definition: str
     inputs: Collection[str]  # the members that are ports of the interface itself, such as a clock
+    bounds: tuple[int, int] | None = None  # of an array of them
+
+    @property
+    def dimension(self) -> str:
+        return f"[{self.bounds[0]}:{self.bounds[1]}]" if self.bounds else ""
 
 
 @dataclass

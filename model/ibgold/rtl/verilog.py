@@ -80,7 +80,7 @@ def overrides(parameters: Mapping[str, str], interface: str = "") -> str:
 def _probe(top: Top, parameters: Mapping[str, str]) -> str:
     """An interface gets its parameters only where it is instantiated."""
     lines = [
-        f"\\{each.definition} {overrides(parameters, port)} \\{port}_if ();"
+        f"\\{each.definition} {overrides(parameters, port)} \\{port}_if {each.dimension} ();"
         for port, each in top.interfaces.items()
     ]
     links = ", ".join(f".\\{port} (\\{port}_if )" for port in top.interfaces)
@@ -113,20 +113,28 @@ def _top_of(name: str, body: Any) -> Top | None:
             direction = _DIRECTIONS.get(port.direction, "inout")
             ports |= _members(port.name, port.type, direction, port.name)
         elif isinstance(port, ast.InterfacePortSymbol) and not port.isInvalid:
-            instance, modport = port.connection
+            instance: Any = port.connection[0]
+            elements, bounds = {port.name: instance}, None
+            if isinstance(instance, ast.InstanceArraySymbol):
+                bounds = instance.range.left, instance.range.right
+                numbered = enumerate(instance.elements, min(bounds))
+                elements = {f"{port.name}[{index}]": each for index, each in numbered}
+                instance = next(iter(elements.values()), None)
             if port.isGeneric or not isinstance(instance, ast.InstanceSymbol):
                 raise InputError(
-                    f"{port.name} is an array of interfaces, or a generic one; wrap {name} in a "
-                    "module that has a named interface for each stream"
+                    f"{port.name} is a generic interface, or an array of several dimensions; wrap "
+                    f"{name} in a module that has a named interface for each stream"
                 )
             inputs = [
                 each.name
                 for each in instance.body.portList
                 if getattr(each, "direction", None) == ast.ArgumentDirection.In
             ]
-            interfaces[port.name] = Interface(port.interfaceDef.name, inputs)
+            interfaces[port.name] = Interface(port.interfaceDef.name, inputs, bounds)
             parameters |= _parameters(instance.body, f"{port.name}.")
-            ports |= _interface_members(port.name, instance.body, modport, inputs)
+            for element, each in elements.items():
+                seen = each.body.find(port.modport) if port.modport else None
+                ports |= _interface_members(element, each.body, seen, inputs)
         else:
             return None
     return Top(name, ports, parameters, interfaces=interfaces)

@@ -84,5 +84,6 @@ def _around(bus: str, by_role: dict[str, list[str]]) -> Group:
         if role in _NEEDED and not names:
             names = [each for each in by_role.get(role, []) if stem(each, role) & own]
         if names and not (role in SIZE_ROLES and group.keys() & SIZE_ROLES):
+            names = [each for each in names if "tkeep" in words(each)] or names  # before tstrb
             group[role] = max(names, key=lambda name: SequenceMatcher(None, name, bus).ratio())
     return {"data": bus, "k": group["k"]} if "k" in group else group

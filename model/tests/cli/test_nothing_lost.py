@@ -73,7 +73,7 @@ def test_only_fabric_needs_the_modules_of_unix(saved):
     waves = saved(FORMATS["VCD"]([FPGA_REPLY]), "waves.vcd")
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['resource', 'fcntl', 'termios', 'pwd']))\n"
-        "import ibgold.cli.verify, ibgold.cli.init, ibgold.cli.respond, ibgold.cli.decode\n"
+        "from ibgold.cli.commands import verify, init, respond, decode\n"
         "from ibgold.cli.main import main; sys.exit(main(['check', sys.argv[1]]))"
     )
     done = subprocess.run([sys.executable, "-c", script, waves], capture_output=True, check=False)

@@ -12,7 +12,8 @@ import ibgold
 
 
 @pytest.mark.parametrize(
-    "module", ["ibgold._public", "ibgold.cli.check", "ibgold.fabric", "ibgold.suite.software"]
+    "module",
+    ["ibgold._public", "ibgold.cli.commands.check", "ibgold.fabric", "ibgold.suite.software"],
 )
 def test_importing_loads_no_simulator_and_nothing_slow(module):
     command = [sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"]

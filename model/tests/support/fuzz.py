@@ -81,8 +81,8 @@ def _fuzz(arguments):
         import ibgold.capture.samples.waveform
         import ibgold.capture.text.mail
         import ibgold.capture.text.reader
-        import ibgold.cli.check
-        import ibgold.cli.decode  # noqa: F401
+        import ibgold.cli.commands.check
+        import ibgold.cli.commands.decode  # noqa: F401
 
     with tempfile.TemporaryDirectory() as folder:
 

@@ -13,7 +13,7 @@ from ibgold import NodeInfo, read_packets
 from ibgold.config.file import load_config
 from ibgold.fabric import tools
 from ibgold.suite.plan import plan
-from paths import BENCHES, EXAMPLES, TINY_VERILOG, TINY_VHDL, needs, report
+from paths import BENCHES, EXAMPLES, ROOT, TINY_VERILOG, TINY_VHDL, needs, report
 
 FIRST = "--test=get_node_info"
 A_FEW = ["get_node_info", "second_vcrc_is_dropped", "back_pressure_changes_nothing"]
@@ -30,6 +30,28 @@ keep = "tx[37:34]"
 last = "tx[38]"
 valid = "tx[39]"
 ready = "control[2]"
+"""
+# A queue with room for the drift of one short test stands in for an elastic buffer.
+OWN_RX_CLOCK = """
+module top #(parameter TRAINING_SCALE = 1) (
+    input sys_clk, rx_clk, rst,
+    input [15:0] rx_data, input [1:0] rx_k, output [15:0] tx_data, output [1:0] tx_k
+);
+  reg [17:0] queue[0:63], word = 0;
+  reg [5:0] written = 0, read = 0;
+  always @(posedge rx_clk) begin
+    queue[written] <= {rx_k, rx_data};
+    written <= rst ? 8 : written + 1;
+  end
+  always @(posedge sys_clk) begin
+    word <= ^queue[read] === 1'bx ? 0 : queue[read];
+    read <= rst ? 0 : read + 1;
+  end
+  ib_symbol_endpoint #(.LANES(1), .TRAINING_SCALE(TRAINING_SCALE)) u_core (
+      .clk(sys_clk), .rst(rst), .rx_data(word[15:0]), .rx_k(word[17:16]), .rx_error(2'b0),
+      .rx_quiet(1'b0), .tx_data(tx_data), .tx_k(tx_k),
+      .s_axis_user_tvalid(1'b0), .m_axis_user_tready(1'b1), .user_capabilities(32'b0));
+endmodule
 """
 # The writer sees each read as a pulse of one fast clock, and its own clock is the slower.
 PULSE_ACROSS = (
@@ -180,3 +202,30 @@ def test_dpi_in_c_is_compiled_and_built_again_when_its_header_changes(ibgold):
         assert status == 0, text
         assert read_packets("ibgold-results/packets.pcap")[1].attribute(NodeInfo).node_guid == guid
     assert "only for --sim verilator" in ibgold("verify", FIRST, "--sim=icarus")[1]
+
+
+@pytest.mark.long
+def test_an_array_of_interfaces_with_a_parameter_and_a_clock_that_the_device_makes(ibgold):
+    needs(why_unusable("verilator"))
+    sources = [BENCHES / "verify" / name for name in ("interface_ports.sv", "any_width.sv")]
+    assert ibgold("init", *sources, "-Prx.BYTES=3", "-Ptx.BYTES=3")[0] == 0
+    dut = load_config(Path("ibgold.toml")).dut
+    assert (dut.rx.keep, dut.tx.clock.signal) == ("rx[0].tkeep", "tx_clk_out")
+    edit("ibgold.toml", "[dut.rx]", '[dut.rx]\nclock = { signal = "tx_clk_out", mhz = 125 }')
+    status, text = ibgold("verify", *(f"--test={name}" for name in A_FEW), "--strict")
+    assert (status, "3 passed" in text) == (0, True), text
+
+
+def test_a_transceivers_receiver_may_have_a_clock_of_its_own(ibgold):
+    Path("top.sv").write_text(OWN_RX_CLOCK)
+    assert ibgold("init", ROOT / "hdl/files.f", "top.sv")[0] == 0
+    assert load_config(Path("ibgold.toml")).dut.rx.clock.signal == "rx_clk"
+    edit(
+        "ibgold.toml",
+        "training = 1000",
+        "training = 10000",
+        "TRAINING_SCALE = 1000",
+        "TRAINING_SCALE = 10000",
+    )
+    status, text = ibgold("verify", FIRST, "--strict")
+    assert status == 0, text

@@ -137,19 +137,20 @@ class _Nets:
             yield from (f"  assign {inputs[net]}[{bit}] = 1'b0;" for bit in sorted(free))
         links = inputs | self._outputs
         for number, (port_name, interface) in enumerate(top.interfaces.items()):
-            members = {
-                net.partition(".")[2]: links.pop(net)
-                for net in [*links]
-                if net.startswith(f"{port_name}.")
-            }
+            nets = [it for it in links if it.startswith((f"{port_name}.", f"{port_name}["))]
+            members = {net: links.pop(net) for net in nets}
             links[port_name] = instance = f"bus{number}"
-            own = ", ".join(f".\\{it} ({members.pop(it)})" for it in interface.inputs)
+            # The elements of an array share the interface's own ports.
+            shared = {net.partition(".")[2]: value for net, value in reversed(members.items())}
+            own = ", ".join(f".\\{it} ({shared[it]})" for it in interface.inputs)
             kind = f"\\{interface.definition} {overrides(parameters, port_name)}"
-            yield f"  {kind} {instance} ({own});"
-            for member, value in members.items():
-                sides = [f"{instance}.\\{member} ", value]
-                left, right = sides if f"{port_name}.{member}" in inputs else sides[::-1]
-                yield f"  assign {left} = {right};"
+            yield f"  {kind} {instance} {interface.dimension} ({own});"
+            for net, value in members.items():
+                index, _, member = net.removeprefix(port_name).partition(".")
+                if member not in interface.inputs:
+                    sides = [f"{instance}{index}.\\{member} ", value]
+                    left, right = sides if net in inputs else sides[::-1]
+                    yield f"  assign {left} = {right};"
         yield f"  \\{top.name} {overrides(parameters)} dut ("
         yield ",\n".join(f"      .\\{name} ({net})" for name, net in links.items())
         yield "  );"

@@ -1,7 +1,9 @@
 interface stream_if #(
     parameter int BYTES = 8
 ) (
+    /* verilator lint_off UNUSEDSIGNAL */
     input logic clk
+    /* verilator lint_on UNUSEDSIGNAL */
 );
 
   logic [8*BYTES-1:0] dat;
