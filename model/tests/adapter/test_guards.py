@@ -260,6 +260,23 @@ def test_a_setting_that_will_not_go_back_stops_all_later_sets(verify, cable):
     assert (run.status, SAVED.exists()) == (2, True)
 
 
+def test_no_set_is_sent_if_the_old_values_cannot_be_saved(verify, cable):
+    SAVED.with_suffix(".new").mkdir()
+    run = verify(SETS)
+    assert (run.status, "no more Sets were sent" in run.err, cable.sets) == (2, True, [])
+
+
+def test_saved_values_that_are_damaged_are_named_and_kept(verify, cable):
+    SAVED.write_text('{"version": 1, "port_guid": "0x1", "port_info": "00"')
+    run = verify(SETS)
+    assert (run.status, "cannot be read" in run.err, cable.sent, SAVED.exists()) == (
+        2,
+        True,
+        [],
+        True,
+    )
+
+
 def test_a_board_with_only_node_info_passes_discover_and_fails_configure(verify, cable):
     cable.alter = lambda request, reply: reply if request.smp.attribute_id == NodeInfo.ID else None
     assert verify(SETS, "--stage=discover").status == 0

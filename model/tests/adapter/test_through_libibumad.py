@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import time
 
 import pytest
@@ -13,10 +14,19 @@ import pytest
 from ibgold import Method, read_packets
 from ibgold.fabric import tools
 from ibgold.pytest_plugin import needs
-from support.board import passes_and_is_left_as_it_was, settings, verify_board, write_board
+from support.board import IBGOLD, passes_and_is_left_as_it_was, settings, verify_board, write_board
 from support.specimens import ROOT
 
 C_SMA = ROOT / "tb/examples/c_sma"
+INTERRUPT = """
+import contextlib, pathlib, signal, subprocess, sys
+run, text = subprocess.Popen(sys.argv[1:]), ""
+while "0x0123456789abcdef" not in text and run.poll() is None:
+    with contextlib.suppress(OSError):
+        text = pathlib.Path("ibgold-saved-0200000000000001.json").read_text()
+run.send_signal(signal.SIGINT)
+sys.exit(run.wait())
+"""
 NETWORK = """
 Switch 8 "switch"
 [1] "host"[1]
@@ -55,6 +65,15 @@ def test_a_planted_fault_is_named_and_the_port_is_still_put_back(ib_fabric, tmp_
     assert (count, done.returncode, first["rule"]) == (1, 1, "smp.read-back"), done.stderr
     assert "MasterSMSL" in first["message"]
     assert settings(fabric.run) == before
+
+
+def test_ctrl_c_while_a_key_is_set_leaves_the_port_as_it_was(ib_fabric, tmp_path):
+    fabric = ib_fabric(sm=None)
+    fabric.run("opensm", "--once", "-f", tmp_path / "opensm.log")
+    before, board = settings(fabric.run), write_board(tmp_path, reply_seconds=15)
+    done = fabric.run(sys.executable, "-c", INTERRUPT, *IBGOLD, "verify", board, "--allow-sets")
+    assert (done.returncode, done.stderr, settings(fabric.run)) == (130, "", before)
+    assert list(tmp_path.glob("ibgold-saved*")) == []
 
 
 def test_beside_a_running_opensm_gets_pass_and_sets_are_refused(ib_fabric, tmp_path):

@@ -102,6 +102,9 @@ def test_two_clocks_go_from_init_to_a_pass_and_to_active_under_opensm(ibgold, tw
     status, text = ibgold("verify", "--strict")
     assert (status, "on verilator" in text) == (0, True), text
     assert sum(each["result"] == "pass" for each in report()["tests"]) >= 78
+    assert ibgold("verify", FIRST, "--waves")[0] == 0
+    status, text = ibgold("check", "ibgold-results/job-1/waves.vcd", "--map", "ibgold.toml")
+    assert (status, "as far as NodeInfo" in text) == (0, True), text
     needs(tools.why_unusable())
     with RtlFabric("ibgold.toml") as fabric:
         assert "Active" in fabric.run("smpquery", "portinfo", fabric.lid).stdout
@@ -135,18 +138,9 @@ def test_members_and_slices_of_packed_ports_pass(ibgold, transactor):
 
 def test_check_reads_the_same_map_in_the_waves_of_a_run(ibgold):
     packed_ports()
-    edit("ibgold.toml", *(it for pair in _RX_AS_SLICES.items() for it in pair))
     assert ibgold("verify", FIRST, "--waves")[0] == 0
     status, text = ibgold("check", "ibgold-results/job-1/waves.fst", "--map", "ibgold.toml")
     assert (status, text.splitlines()[0]) == (0, "PASS: 6 packets, no violation"), text
-
-
-_RX_AS_SLICES = {
-    "rx.data": "rx[36:5]",
-    "rx.keep": "rx[4:1]",
-    "rx.valid": "rx[37]",
-    "rx.last": "rx[0]",
-}
 
 
 @pytest.mark.parametrize(

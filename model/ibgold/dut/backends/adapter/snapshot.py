@@ -82,11 +82,14 @@ class Snapshot:
             "tables": [[block.ID, modifier, block.pack().hex()] for block, modifier in self.tables],
             "m_keys": [f"{each:#018x}" for each in self.m_keys],
         }
-        (draft := path.with_suffix(".new")).unlink(missing_ok=True)
-        with open(draft, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            print(json.dumps(document, indent=2), file=file, flush=True)
-            os.fsync(file.fileno())
-        draft.replace(path)
+        try:
+            (draft := path.with_suffix(".new")).unlink(missing_ok=True)
+            with open(draft, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                print(json.dumps(document, indent=2), file=file, flush=True)
+                os.fsync(file.fileno())
+            draft.replace(path)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}, so no more Sets were sent") from None
 
     @classmethod
     def load(cls, path: Path) -> Self:
