@@ -46,6 +46,18 @@ class Status(IntEnum):
     INVALID_FIELD = 0x001C
 
 
+class SAStatus(IntEnum):
+    """The SA's own codes, in the top byte of Status."""
+
+    NO_RESOURCES = 0x0100
+    REQUEST_INVALID = 0x0200
+    NO_RECORDS = 0x0300
+    TOO_MANY_RECORDS = 0x0400
+    INVALID_GID = 0x0500
+    INSUFFICIENT_COMPONENTS = 0x0600
+    REQUEST_DENIED = 0x0700
+
+
 METHOD_NAMES = titles(Method)
 CLASS_NAMES = titles(MgmtClass) | {MgmtClass.SUBN_LID_ROUTED: "SubnLIDRouted"}
 SMP_ATTRIBUTE_NAMES = {
@@ -83,7 +95,21 @@ SA_ATTRIBUTE_NAMES = {
     0x003A: "MultiPathRecord",
     0x00F3: "InformInfoRecord",
 }
+_CM_MESSAGES = (
+    "REQ",
+    "MRA",
+    "REJ",
+    "REP",
+    "RTU",
+    "DREQ",
+    "DREP",
+    "SIDR_REQ",
+    "SIDR_REP",
+    "LAP",
+    "APR",
+)
 _ATTRIBUTE_NAMES: dict[int, dict[int, str]] = {
+    MgmtClass.COM_MGT: {0x0001: "ClassPortInfo", **dict(enumerate(_CM_MESSAGES, 0x0010))},
     MgmtClass.SUBN_LID_ROUTED: SMP_ATTRIBUTE_NAMES,
     MgmtClass.SUBN_DIRECTED_ROUTE: SMP_ATTRIBUTE_NAMES,
     MgmtClass.SUBN_ADM: SA_ATTRIBUTE_NAMES,
@@ -95,17 +121,19 @@ RMPP_DATA_AT = {
     **dict.fromkeys((0x06, 0x10, 0x12), 64),  # device management and administration, and boot
     **dict.fromkeys(range(0x30, 0x50), 40),  # vendors' classes that have an OUI
 }
-show_status = named(
-    {
-        Status.BUSY: "busy",
-        Status.REDIRECT: "redirect",
-        Status.BAD_VERSION: "unsupported version",
-        Status.UNSUPPORTED_METHOD: "unsupported method",
-        Status.UNSUPPORTED_ATTRIBUTE: "unsupported method and attribute",
-        Status.INVALID_FIELD: "invalid field or modifier",
-    },
-    "0x{:04X}",
-)
+_STATUS_NAMES: dict[int, str] = {
+    Status.BUSY: "busy",
+    Status.REDIRECT: "redirect",
+    Status.BAD_VERSION: "unsupported version",
+    Status.UNSUPPORTED_METHOD: "unsupported method",
+    Status.UNSUPPORTED_ATTRIBUTE: "unsupported method and attribute",
+    Status.INVALID_FIELD: "invalid field or modifier",
+}
+show_status = named(_STATUS_NAMES, "0x{:04X}")
+_SA_STATUS_NAMES = {
+    it.value: it.name.replace("_", " ").lower().replace("gid", "GID") for it in SAStatus
+}
+show_sa_status = named({**_STATUS_NAMES, **_SA_STATUS_NAMES}, "0x{:04X}")
 
 
 def show_path(path: bytes) -> str:
@@ -160,6 +188,13 @@ class MAD(MadHeader, size=MAD_SIZE):
     """A MAD of a class whose data ibgold does not decode."""
 
     data: bytes = octets("Data", 192, 1856)
+
+
+class AdministrationMAD(MAD, size=MAD_SIZE, title="MAD"):
+    """A MAD of the SA."""
+
+    status: int = uint("Status", 32, 16, show_sa_status)
+    attribute_id: int = uint("AttributeID", 128, 16, named(SA_ATTRIBUTE_NAMES, "0x{:04X}"))
 
 
 class PerfMAD(MAD, size=MAD_SIZE, title="MAD"):

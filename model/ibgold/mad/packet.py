@@ -1,7 +1,7 @@
 """A data packet that also knows the MAD or the SRP command inside it.
 
-The layouts of RMPP, the SA and SRP take time to define, and most captures need none of them, so
-they are imported when a packet first does.
+The layouts of RMPP, the SA, the CM and SRP take time to define, and most captures need none of
+them, so they are imported when a packet first does.
 """
 
 from typing import TYPE_CHECKING, TypeVar
@@ -13,6 +13,7 @@ from ibgold.mad.datagram import (
     MAD_SIZE,
     RMPP_DATA_AT,
     SMP,
+    AdministrationMAD,
     DirectedSMP,
     MadHeader,
     Method,
@@ -38,6 +39,7 @@ GSI_QP = 1
 GSI_Q_KEY = 0x8001_0000
 _FORMS: dict[int, type[MAD | SMP]] = {
     MgmtClass.PERF: PerfMAD,
+    MgmtClass.SUBN_ADM: AdministrationMAD,
     MgmtClass.SUBN_LID_ROUTED: SMP,
     MgmtClass.SUBN_DIRECTED_ROUTE: DirectedSMP,
 }
@@ -113,6 +115,10 @@ class Packet(DataPacket):
 
     def _remark(self) -> str:
         if self.mad:
+            if self.mad.mgmt_class == MgmtClass.COM_MGT:
+                from ibgold.mad.cm import cm_remark
+
+                return cm_remark(self.payload)
             if self.mad.mgmt_class not in RMPP_DATA_AT:
                 return ""
             from ibgold.mad.message import mad_remark
@@ -145,6 +151,10 @@ class Packet(DataPacket):
             from ibgold.mad.message import mad_layers
 
             return mad_layers(self.payload, self._payload_at)
+        if self.mad and self.mad.mgmt_class == MgmtClass.COM_MGT:
+            from ibgold.mad.cm import cm_layers
+
+            return cm_layers(self.payload, self._payload_at)
         if self.mad or not self.srp:
             return []
         return [layer._replace(at=self._payload_at + layer.at) for layer in self.srp._layers()]

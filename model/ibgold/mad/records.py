@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ibgold.mad.attributes import Attribute, NodeDescription, NodeInfo, PortInfo, show_mtu
+from ibgold.mad.datagram import SAStatus
 from ibgold.mad.notice import Notice, NoticeType, Trap, notice_form
 from ibgold.wire.headers import show_gid, show_lid
 from ibgold.wire.layout import Field, Layout, named, titles, uint
 
 SA_CLASS_VERSION = 2
-REQUEST_INVALID = 0x0200  # a Status
+REQUEST_INVALID = SAStatus.REQUEST_INVALID
 RECORD_UNIT = 8  # bytes, in AttributeOffset
 ANY_LID = ANY_TYPE = ANY_TRAP = 0xFFFF
 ANY_PRODUCER = 0xFFFFFF
@@ -19,6 +20,9 @@ PORT_TRAPS = (Trap.GID_IN_SERVICE, Trap.GID_OUT_OF_SERVICE)
 GROUP_TRAPS = (Trap.GROUP_CREATED, Trap.GROUP_DELETED)
 
 _selector = named({0: "greater than", 1: "less than", 2: "exactly", 3: "the best"})
+_join_states = named(
+    {1: "full member", 2: "non-member", 4: "send only", 8: "send-only full member"}
+)
 _GBITS = {2: 2.5, 3: 10, 4: 30, 5: 5, 6: 20, 7: 40, 8: 60, 9: 80, 10: 120}
 _rate = named({code: f"{gbits} Gb/s" for code, gbits in _GBITS.items()})
 
@@ -108,6 +112,31 @@ class PathRecord(Attribute, size=64):
     preference: int = uint("Preference", 456, 8)
 
 
+class MCMemberRecord(Attribute, size=52):
+    """A port's membership of a multicast group. Set joins it, and Delete leaves it."""
+
+    ID = 0x0038
+
+    mgid: int = uint("MGID", 0, 128, show_gid)
+    port_gid: int = uint("PortGID", 128, 128, show_gid)
+    q_key: int = uint("Q_Key", 256, 32)
+    mlid: int = uint("MLID", 288, 16, show_lid)
+    mtu_selector: int = uint("MTUSelector", 304, 2, _selector)
+    mtu: int = uint("MTU", 306, 6, show_mtu)
+    tclass: int = uint("TClass", 312, 8)
+    p_key: int = uint("P_Key", 320, 16)
+    rate_selector: int = uint("RateSelector", 336, 2, _selector)
+    rate: int = uint("Rate", 338, 6, _rate)
+    packet_life_time_selector: int = uint("PacketLifeTimeSelector", 344, 2, _selector)
+    packet_life_time: int = uint("PacketLifeTime", 346, 6)
+    sl: int = uint("SL", 352, 4)
+    flow_label: int = uint("FlowLabel", 356, 20)
+    hop_limit: int = uint("HopLimit", 376, 8)
+    scope: int = uint("Scope", 384, 4)
+    join_state: int = uint("JoinState", 388, 4, _join_states)
+    proxy_join: int = uint("ProxyJoin", 392, 1)
+
+
 class InformInfo(Attribute, size=36):
     """A subscription; by default, to every generic trap from anywhere.
 
@@ -149,7 +178,7 @@ class Issuer(Layout, size=16, title="Notice"):
 
 
 RECORDS: dict[int, type[Attribute]] = {
-    kind.ID: kind for kind in (NodeRecord, PortInfoRecord, PathRecord, InformInfo)
+    kind.ID: kind for kind in (NodeRecord, PortInfoRecord, PathRecord, MCMemberRecord, InformInfo)
 }
 
 

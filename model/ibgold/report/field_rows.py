@@ -5,6 +5,7 @@ seen, because most fields take only a few values even when no two packets are al
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from operator import getitem, itemgetter
 
 from ibgold.check.record import Form, Record
@@ -56,7 +57,10 @@ def table_of(record: Record, style: Style) -> Table:
 
         return Table(Command(data).dissect(), style)
     if form is Form.ROCE:
-        return _roce_table(roce.locate(data), len(data), style)
+        native = roce.as_native(data)
+        return _roce_table(
+            roce.locate(data), Packet(native).plan if native else None, len(data), style
+        )
     has_crcs = form is not Form.MAD and record.abridged_at is None
     return _packet_table(Packet.of(data).plan, has_crcs, style)
 
@@ -107,15 +111,22 @@ def _link_table(size: int, style: Style) -> Table:
 
 
 @memoized(_MOST_TABLES)
-def _roce_table(parts: roce.Frame | None, size: int, style: Style) -> Table:
+def _roce_table(parts: roce.Frame | None, plan: Plan | None, size: int, style: Style) -> Table:
     if not parts or not parts.has_room or parts.end > size:
         return Table(place_bytes("Frame", 0, size), style)
+    transport = [*place(BTH, parts.bth), *place_bytes("Payload", parts.bth + BTH.SIZE, parts.icrc)]
+    if plan:
+        shift = 8 * (parts.bth - roce.NATIVE_BTH_AT)
+        transport = [
+            replace(each, field=replace(each.field, offset=each.field.offset + shift))
+            for each in tile(plan.places(), plan.size)
+            if 8 * roce.NATIVE_BTH_AT <= each.field.offset < 8 * plan.icrc_at
+        ]
     places = [
         *place_bytes("Ethernet", 0, parts.ip),
         *place_bytes("IP", parts.ip, parts.udp),
         *place_bytes("UDP", parts.udp, parts.bth),
-        *place(BTH, parts.bth),
-        *place_bytes("Payload", parts.bth + BTH.SIZE, parts.icrc),
+        *transport,
         *place_bytes("ICRC", parts.icrc, parts.end),
     ]
     return Table(places, style)

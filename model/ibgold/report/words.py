@@ -29,6 +29,8 @@ def summary(record: Record) -> str:
 
         return str(Command(record.data))
     if record.tap.form is Form.ROCE:
+        if native := roce.as_native(record.data):
+            return f"RoCEv2, {Packet(native)}"
         parts = roce.locate(record.data)
         start = record.data[parts.bth :] if parts else b""
         opcode = BTH.FIELDS["opcode"].text(start[0]) if start else "missing"

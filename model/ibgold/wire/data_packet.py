@@ -141,6 +141,15 @@ class DataPacket(bytes):
         return tuple(headers)
 
     @property
+    def addresses(self) -> tuple[int, int]:
+        """Source and destination: the LIDs, or the GIDs where it has no LIDs, as on RoCE.
+
+        It is for ibgold's own use, and may change.
+        """
+        lrh, grh = self.lrh or LRH(), self.grh
+        return (grh.sgid, grh.dgid) if grh and not lrh.dlid else (lrh.slid, lrh.dlid)
+
+    @property
     def reth(self) -> "RETH | None":
         return cast("RETH | None", self._extended_header("RETH"))
 

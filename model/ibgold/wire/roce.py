@@ -1,9 +1,10 @@
-"""RoCEv2: a BTH and all that follows it, in UDP on Ethernet. Only its ICRC is of interest here."""
+"""RoCEv2: a BTH and all that follows it, in UDP on Ethernet."""
 
 from typing import NamedTuple
 
 from ibgold.wire.crc import ICRC_SIZE
-from ibgold.wire.headers import BTH
+from ibgold.wire.data_packet import DataPacket
+from ibgold.wire.headers import BTH, GRH, LNH, LRH
 
 UDP_PORT = 4791
 UDP_SIZE = 8
@@ -13,6 +14,8 @@ _VLAN_TAGS = (b"\x81\x00", b"\x88\xa8")
 _UDP = 17
 _IPV4_SIZE, _IPV6_SIZE = 20, 40
 _FRAGMENTED = 0x3FFF
+_IPV4_MAPPED = 0xFFFF << 32
+NATIVE_BTH_AT = LRH.SIZE + GRH.SIZE
 
 
 class Frame(NamedTuple):
@@ -53,6 +56,26 @@ def locate(frame: bytes) -> Frame | None:
     if is_udp and size >= _IPV4_SIZE and frame[udp + 2 : udp + 4] == UDP_PORT.to_bytes(2):
         return Frame(ip, udp, ip + length)
     return None
+
+
+def as_native(frame: bytes) -> bytes | None:
+    """The packet that would carry the same transport on InfiniBand, if the frame is whole.
+
+    It has LIDs of 0, and GIDs that hold the IP addresses, as Linux makes them.
+    """
+    parts = locate(frame)
+    if not parts or not parts.has_room or parts.end > len(frame):
+        return None
+    ip, transport = frame[parts.ip : parts.udp], frame[parts.bth : parts.icrc]
+    if ip[0] >> 4 == 4:
+        source, destination = (_IPV4_MAPPED | int.from_bytes(ip[at : at + 4]) for at in (12, 16))
+    else:
+        source, destination = (int.from_bytes(ip[at : at + 16]) for at in (8, 24))
+    words, odd = divmod(NATIVE_BTH_AT + len(transport) + ICRC_SIZE, 4)
+    if odd or words >> LRH.FIELDS["pkt_len"].width:
+        return None
+    grh = GRH(pay_len=len(transport) + ICRC_SIZE, sgid=source, dgid=destination)
+    return DataPacket.seal(LRH(lnh=LNH.GLOBAL, pkt_len=words).pack() + grh.pack() + transport)
 
 
 def masks(frame: bytes, parts: Frame) -> dict[str, dict[int, int]]:

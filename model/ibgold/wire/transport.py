@@ -13,11 +13,16 @@ _NAKS = {
 }
 
 
+def _steps(code: int) -> int:
+    """The credit and RNR codes both count 1, 2, 3, 4, 6, 8, 12, 16 and so on."""
+    return code if code < 2 else (2 + code % 2) << code // 2 - 1
+
+
 def _show_syndrome(syndrome: int) -> str:
     code = syndrome & 0x1F
     meanings = (
-        "ACK, no credit count" if code == 0x1F else f"ACK, credit code {code}",
-        f"RNR NAK, timer code {code}",
+        "ACK, no credit count" if code == 0x1F else f"ACK, credit count {_steps(code)}",
+        f"RNR NAK, wait {_steps(code or 32) / 100:g} ms",
         "reserved",
         f"NAK, {_NAKS.get(code, 'reserved code')}",
     )

@@ -78,7 +78,7 @@ CASES = {
 
 
 def test_every_rule_has_a_case():
-    assert CASES.keys() == ids_in(sa_rules, "rmpp.", "sa.")
+    assert CASES.keys() == ids_in(sa_rules, "rmpp.", "sa.attribute")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import random
 
 from ibgold import BTH, LRH, Endpoint, Host, Packet, PortInfo, subn_set
 from ibgold.check.record import Record
-from ibgold.cli import decode
+from ibgold.cli.commands import decode
 from ibgold.report.fields import Decoded, coloured, decoded_json, decoded_text
 
 

@@ -229,6 +229,7 @@ HEADER_NAMES = {
     **dict.fromkeys(("PortInfoRecord.Options", "Notice.IssuerGID")),
     **dict.fromkeys(("Payload", "Pad", "Data", "SMP.Data", "MAD.Data")),
 }
+OF_THE_CM = {"REQ", "REP", "RTU", "Primary path"}  # test_tshark_on_connections.py has these
 # tshark keeps the D bit in Status, and cuts RMPP's byte of time and flags 4:4 instead of 5:3.
 SLIPS = {"SMP.D", "RMPP.RRespTime", "RMPP.Last", "RMPP.First", "RMPP.Active"}
 
@@ -239,6 +240,7 @@ def header_values(packet, layers):
         placed.label: placed.field.to_bits(placed.field.read(packet))
         for placed in packet.dissect()
         if placed.name != "reserved" and (not layers or placed.layer in layers)
+        if placed.layer not in OF_THE_CM
     }
     if "SMP.D" in ours:
         ours["SMP.Status"] |= ours["SMP.D"] << 15

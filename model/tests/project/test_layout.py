@@ -35,7 +35,7 @@ LAYERS = {
         ["phy"],
         ["link"],
         ["sma"],
-        ["sa", "srp"],
+        ["sa", "cm", "srp"],
         ["online"],
         ["offline"],
     ],

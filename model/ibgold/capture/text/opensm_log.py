@@ -22,8 +22,10 @@ from ibgold.mad.datagram import (
     DirectedSMP,
     MadHeader,
     MgmtClass,
+    SAStatus,
     Status,
     name_attribute,
+    show_sa_status,
     show_status,
 )
 
@@ -70,15 +72,7 @@ _DETAILS = {
 }
 _LONGEST_ENTRY = 400
 _REQUIRED = ("NodeInfo", "NodeDescription", "PortInfo", "SwitchInfo", "P_KeyTable", "PKeyTable")
-_SA_STATUS = {
-    0x0100: "no resources",
-    0x0200: "request invalid",
-    0x0400: "too many records",
-    0x0500: "invalid GID",
-    0x0600: "insufficient components",
-    0x0700: "request denied",
-}
-_NO_RECORDS = 0x0300  # an answer like any other
+
 
 _Fields = dict[str, int | bytes]
 
@@ -150,13 +144,9 @@ class OpenSMLog:
             raise ValueError(f"line {line}: in this SA MAD dump, {error}") from None
         if not mad.method & RESPONSE_BIT:
             requests[mad.tid] = mad
-        elif mad.status not in (0, _NO_RECORDS):
+        elif mad.status not in (0, SAStatus.NO_RECORDS):  # that is an answer like any other
             method = _method(requests[mad.tid].method) if mad.tid in requests else "a request"
-            status = (
-                f"0x{mad.status:04X} ({_SA_STATUS[mad.status]})"
-                if mad.status in _SA_STATUS
-                else show_status(mad.status)
-            )
+            status = show_sa_status(mad.status)
             request = f"{method}({name_attribute(mad)})".replace("request(", "request (")
             self._add(
                 finding(rules.LOG_SA_REFUSED, f"The SA refused {request} with status {status}."),

@@ -85,6 +85,8 @@ class CaptureDispatcher:
     def see(self, record: Record, found: Sequence[Finding]) -> None:
         """Any packet, with what the checker found in it."""
         data = record.data
+        if record.tap.form is Form.ROCE and not (found or record.cut_off):
+            self.upper.see_roce(record)
         if record.tap.form in _NOT_FOLLOWED or not data:
             return
         is_whole = not record.cut_off and record.abridged_at is None

@@ -173,6 +173,7 @@ def _roce_shapes() -> Iterator[tuple[bytes, _RoceShape]]:
 
 
 _ROCE_SHAPES = dict(_roce_shapes())
+_GSI = GSI_QP.to_bytes(3)  # as a DestQP; the CM's messages take the whole path
 _AFTER_NO_LRH = crc32(b"\xff" * LRH.SIZE, 0)
 
 
@@ -182,7 +183,7 @@ def _is_valid_roce(frame: bytes) -> bool:
         return False
     ip, stop, at = shape.ip, shape.stop, shape.length_at
     end = ip + shape.uncounted + (frame[at] << 8 | frame[at + 1])
-    if not shape.least <= end <= len(frame):
+    if not shape.least <= end <= len(frame) or frame[stop : stop + 3] == _GSI:
         return False
     headers = (int.from_bytes(frame[ip:stop]) | shape.mask).to_bytes(stop - ip)
     return crc32(frame[stop:end], crc32(headers, _AFTER_NO_LRH)) == _ICRC_RESIDUE

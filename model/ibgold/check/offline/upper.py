@@ -8,11 +8,14 @@ from ibgold.check.finding import Finding
 from ibgold.check.record import Found, Record
 from ibgold.mad.datagram import MgmtClass, is_rmpp
 from ibgold.mad.packet import Packet
-from ibgold.wire.headers import BTH
+from ibgold.wire import roce
+from ibgold.wire.headers import BTH, UD_SEND_ONLY
 from ibgold.wire.opcodes import EXTENDED_HEADERS, RC_SEND_FIRST, RC_SEND_ONLY
 
 if TYPE_CHECKING:
+    from ibgold.check.cm.monitor import CMMonitor
     from ibgold.check.sa.events import EventMonitor
+    from ibgold.check.sa.queries import QueryMonitor
     from ibgold.check.sa.rmpp import RMPPMonitor
     from ibgold.check.srp.monitor import SRPMonitor
 
@@ -27,7 +30,7 @@ _NAK_REMOTE_ACCESS_ERROR = 0x62
 
 class UpperMonitor:
     """Of data packets, it needs those with one of `opcodes`, or whose payload starts with one of
-    `payloads`. Both grow while an SRP command is open."""
+    `payloads`. They grow while an SRP command is open, or once the SA has a client off QP1."""
 
     def __init__(self, report: Callable[[Record, Finding], None]) -> None:
         self._report = report
@@ -40,6 +43,8 @@ class UpperMonitor:
         self._rmpp: RMPPMonitor | None = None
         self._events: EventMonitor | None = None
         self._srp: SRPMonitor | None = None
+        self._queries: QueryMonitor | None = None
+        self._cm: CMMonitor | None = None
         # They show the ports' partitions, which matter only once there is a subscription.
         self._deferred_replies: deque[Record] = deque(maxlen=_MOST_DEFERRED)
 
@@ -49,6 +54,14 @@ class UpperMonitor:
             if packet.bth:
                 self.see_data(record, packet.offset_of(BTH))
             return
+        if mad.mgmt_class == MgmtClass.COM_MGT:
+            self._see_cm(record, packet)
+        elif mad.mgmt_class == MgmtClass.SUBN_ADM:
+            from ibgold.check.sa.queries import QueryMonitor
+
+            self._queries = self._queries or QueryMonitor()
+            self._report_all(self._queries.see(record, packet))
+            self._choose_packets()
         if is_rmpp(packet.payload):
             from ibgold.check.sa.rmpp import RMPPMonitor
 
@@ -57,10 +70,20 @@ class UpperMonitor:
         elif mad.mgmt_class == MgmtClass.SUBN_ADM and mad.attribute_id in _EVENT_ATTRIBUTES:
             self._report_all(self._event_monitor().see(record, packet))
 
+    def see_roce(self, record: Record) -> None:
+        """A valid frame. RoCE has no SA, so only the CM's messages are followed."""
+        packet = Packet(roce.as_native(record.data) or b"")
+        if packet.mad and packet.mad.mgmt_class == MgmtClass.COM_MGT:
+            self._see_cm(record, packet)
+
     def see_data(self, record: Record, bth_at: int) -> None:
-        """A valid data packet, which is parsed only if its raw bytes may be SRP's."""
+        """A valid data packet, which is parsed only if its raw bytes may be SRP's or the SA's."""
         data = record.data
         opcode, start = data[bth_at], data[bth_at + BTH.SIZE : bth_at + BTH.SIZE + 5]
+        if opcode == UD_SEND_ONLY:
+            if self._queries and self._queries.has_other_qps:
+                self._report_all(self._queries.see_datagram(record, Packet.of(data)))
+            return
         if opcode in _SENDS:
             matters = start[0] in self.payloads and not any(start[2:4])
         else:
@@ -71,9 +94,13 @@ class UpperMonitor:
 
             self._srp = self._srp or SRPMonitor()
             self._report_all(self._srp.see(record, Packet.of(data)))
-            is_waiting = self._srp.is_waiting
-            self.opcodes = (*_RDMA_REQUESTS, _ACKNOWLEDGE) if is_waiting else ()
-            self.payloads = (_SRP_CMD, _SRP_RSP) if is_waiting else (_SRP_CMD,)
+            self._choose_packets()
+
+    def _choose_packets(self) -> None:
+        is_waiting = self._srp and self._srp.is_waiting
+        self.opcodes = (*_RDMA_REQUESTS, _ACKNOWLEDGE) if is_waiting else ()
+        self.opcodes += (UD_SEND_ONLY,) if self._queries and self._queries.has_other_qps else ()
+        self.payloads = (_SRP_CMD, _SRP_RSP) if is_waiting else (_SRP_CMD,)
 
     def record_topology(self, record: Record) -> None:
         """A reply with NodeInfo, PortInfo or a P_KeyTable."""
@@ -87,10 +114,16 @@ class UpperMonitor:
             self._report_all(self._events.see(record, Packet.of(record.data)))
 
     def finish(self, now: int | None) -> None:
-        if self._rmpp:
-            self._report_all(self._rmpp.finish())
+        for monitor in (self._rmpp, self._queries, self._cm):
+            self._report_all(monitor.finish() if monitor else ())
         if self._events:
             self._report_all(self._events.finish(now))
+
+    def _see_cm(self, record: Record, packet: Packet) -> None:
+        from ibgold.check.cm.monitor import CMMonitor
+
+        self._cm = self._cm or CMMonitor()
+        self._report_all(self._cm.see(record, packet))
 
     def _event_monitor(self) -> "EventMonitor":
         if not self._events:

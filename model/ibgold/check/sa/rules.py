@@ -1,4 +1,4 @@
-"""The rules of RMPP transfers, of the SA's tables, and of event forwarding."""
+"""The rules of RMPP transfers, of the SA's queries and tables, and of event forwarding."""
 
 from ibgold.check.rule import Severity, rule
 
@@ -81,6 +81,23 @@ ATTRIBUTE_OFFSET = rule(
     consequence="saquery reads every record after the first from the wrong place.",
     cause="AttributeOffset counts units of 8 bytes, and each record is padded to a whole unit.",
     evidence="OpenSM's tables, and one answer of a real SA.",
+)
+REFUSED = rule(
+    "sa.refused",
+    Severity.NOTE,
+    meaning="The SA answered a request with a status other than 0.",
+    cause="The manager's log says what it minded in the request.",
+    evidence="A refused join, as OpenSM logs it.",
+)
+NO_REPLY = rule(
+    "sa.no-reply",
+    Severity.WARNING,
+    meaning="A request to the SA was sent more than once, and the capture has no reply to it.",
+    consequence="Its sender gets no path and joins no group. It is a warning because the capture "
+    "may lack the reply.",
+    cause="The SA listens at MasterSMLID on QP1, with Q_Key 0x80010000, in the default partition. "
+    "Or the capture holds only one direction.",
+    evidence="Linux's MAD layer resends with the same TransactionID until it gets a reply.",
 )
 
 # No rule of events is a violation, since no capture shows all that a manager knows.
