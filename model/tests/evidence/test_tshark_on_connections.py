@@ -34,7 +34,8 @@ def their_fields(tshark_path, path):
 def compare(ibgold, tshark_path, path):
     """Each value of tshark's must be that of one of our fields, in the same order."""
     decoded, names = ibgold("decode", path, "--json").json["decoded"], set()
-    for ours, theirs in zip(decoded, their_fields(tshark_path, path), strict=True):
+    frames = filter(None, their_fields(tshark_path, path))  # not ARP, and the like
+    for ours, theirs in zip(decoded, frames, strict=True):
         values = iter(
             [int(each["value"], 16) for each in ours["fields"] if "reserved" not in each["name"]]
         )
