@@ -25,6 +25,7 @@ from ibgold.text import open_text
 if TYPE_CHECKING:
     from ibgold.config.file import Config
 
+_BUFFER_SIZE = 1 << 16  # the C library maps fresh pages for each larger copy, which is slow
 _START_SIZE = 1 << 16  # what a file's kind is told by
 _GZIP = b"\x1f\x8b\x08"
 _PACKED = rb"PK\x03\x04|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh\d1AY|\x04\x22\x4d\x18|\x1f\x8b\x08"
@@ -286,7 +287,7 @@ def _read(
     source = _Source(given.stream, on_read)
     if source.start.startswith(_GZIP):
         source = _Source(gzip.GzipFile(fileobj=io.BufferedReader(source)))
-    given = replace(given, stream=io.BufferedReader(source, 1 << 18), start=source.start)
+    given = replace(given, stream=io.BufferedReader(source, _BUFFER_SIZE), start=source.start)
     read = _payloads if as_srp else next(read for matches, read in _KINDS if matches(given.start))
     if given.pattern is not None and read not in (_text, _mail) and not given.depth:
         raise ValueError("--pattern is for text, and this is another kind of file")

@@ -34,7 +34,8 @@ def _tap(flags: int) -> Tap:
 _TAPS = [_tap(flags) for flags in range(256)]
 _PLAIN_TAPS = [None if flags & (_TRUNCATED | _RX_ERROR) else _TAPS[flags] for flags in range(256)]
 _PCAP_HEADER = 16
-_IN_PCAP = struct.Struct(f">{_PCAP_HEADER}x8xBB2xHH")  # type, flags, lctr and wlen
+# In a little-endian pcap: the record's size; then timestamp, type, flags, lctr and wlen's bytes.
+_IN_PCAP = struct.Struct("<8xI4xQBB2xHBB")
 
 
 def erf_record(erf: bytes, file: str, number: int) -> Record | None:
@@ -72,25 +73,17 @@ def plain_erf_records(
     It reads them straight from the stream's buffer, which is quicker than `erf_record`. `number` is
     that of the record before them, and it returns that of the last.
     """
-    if not isinstance(stream, io.BufferedReader):
+    if not isinstance(stream, io.BufferedReader) or order != "<":
         return number
-    held_of, rest_of = struct.Struct(f"{order}8xI").unpack_from, _IN_PCAP.unpack_from
-    stamp_of, taps, at = _TIME.unpack_from, _PLAIN_TAPS, 0
-    last = len(block := stream.peek()) - _IN_PCAP.size
-    while at <= last:
-        kind, flags, lost, size = rest_of(block, at)
-        start, stop = at + _IN_PCAP.size, at + _PCAP_HEADER + held_of(block, at)[0]
-        (stamp,), tap = stamp_of(block, at + _PCAP_HEADER), taps[flags]
-        if (
-            kind != _DATA_PACKET
-            or lost
-            or not (tap and stamp and start + size <= stop <= len(block))
-        ):
+    headers_of, headers_size, taps, at = _IN_PCAP.unpack_from, _IN_PCAP.size, _PLAIN_TAPS, 0
+    end = len(block := stream.peek())
+    while (start := at + headers_size) <= end:
+        held, stamp, kind, flags, lost, high, low = headers_of(block, at)
+        stop, following, tap = start + (high << 8 | low), at + _PCAP_HEADER + held, taps[flags]
+        if kind != _DATA_PACKET or lost or not (tap and stamp and stop <= following <= end):
             break
-        at, number = stop, number + 1
-        yield Record(
-            block[start : start + size], file, number, stamp * 10**9 + (1 << 31) >> 32, tap
-        )
+        at, number = following, number + 1
+        yield Record(block[start:stop], file, number, stamp * 10**9 + (1 << 31) >> 32, tap)
     stream.read(at)
     return number
 

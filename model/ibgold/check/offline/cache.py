@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from ibgold.check.finding import Finding
 from ibgold.check.offline.head import TRANSACTION, MadHead
-from ibgold.check.packet.headers import check_headers
+from ibgold.check.packet.headers import Identity, check_headers, check_identity
 from ibgold.check.sma.reply import CONSTANTS
+from ibgold.mad.attributes import NodeDescription, NodeInfo
 from ibgold.mad.datagram import DirectedSMP
 from ibgold.mad.packet import MAD_AT, Packet
+from ibgold.mad.requests import subn_set
 from ibgold.wire.crc import VCRC_SIZE, crc32
 from ibgold.wire.data_packet import TRAILER_SIZE, stated_size
 from ibgold.wire.headers import BTH, LRH
@@ -28,6 +30,9 @@ KEY = (
         MAD_AT + DirectedSMP.FIELDS["dr_dlid"].span.stop,
     ),
 )
+_ANY_REPLY = {
+    kind.ID: subn_set(kind()) for kind in (NodeInfo, NodeDescription)
+}  # to place findings
 Compare = Callable[[bytes, bytes], tuple[Finding, ...]]
 
 
@@ -64,6 +69,16 @@ def _validated(packet: Packet) -> ValidHead | None:
         _RETURN_PATH_AT + head.hop_count if is_returning else 1,
         bool(head.smp) and head.is_reply and head.attribute in CONSTANTS,
     )
+
+
+def identity_check(identity: Identity) -> Callable[[int, bytes], bool]:
+    """Whether the data of a NodeInfo or NodeDescription breaks no rule. Each sweep repeats them."""
+
+    @lru_cache(_MOST_EXCHANGES)
+    def is_valid(attribute: int, data: bytes) -> bool:
+        return not check_identity(attribute, data, _ANY_REPLY[attribute], identity)
+
+    return is_valid
 
 
 def cached(compare: Compare) -> Compare:

@@ -23,7 +23,6 @@ from ibgold.check.sma.reply import DATA
 from ibgold.check.sma.traps import IN_FLIGHT, TrapMonitor
 from ibgold.endpoint.keys import FULL_MEMBER
 from ibgold.endpoint.link.checks import check_frame
-from ibgold.mad.attributes import PortInfo
 from ibgold.mad.datagram import MadHeader, Method, MgmtClass
 from ibgold.mad.notice import KeyViolation, Notice, Trap
 from ibgold.mad.packet import MAD_AT, METHOD_AT, PACKET_SIZE, Packet
@@ -117,8 +116,8 @@ class CaptureDispatcher:
 
     def mad(self, record: Record, head: MadHead, found: Sequence[Finding] = ()) -> None:
         """A MAD whose length and CRCs are right, with what the checker found in it."""
-        is_faulty = bool(found) and any(each.severity == Severity.VIOLATION for each in found)
-        if head.furthest > self.progress and not is_faulty:
+        is_faulty = _has_violation(found) if found else False
+        if not is_faulty and head.furthest > self.progress:
             self._advance(record, head)
         key = record.data[TRANSACTION]
         if record.tap.form is _BARE_MAD:
@@ -201,8 +200,7 @@ class CaptureDispatcher:
     def _advance(self, record: Record, head: MadHead) -> None:
         shown = head.furthest
         if shown.stage is _ACTIVE:
-            port = PortInfo.unpack(record.data[DATA])
-            shown = shown_by(port, head.mad.attribute_modifier, head.route == ADJACENT)
+            shown = shown_by(record.data[DATA], head.mad.attribute_modifier, head.route == ADJACENT)
         self.progress = max(self.progress, shown)
 
     def _unusable(self, record: Record, *, is_damaged: bool) -> None:
@@ -249,3 +247,7 @@ class CaptureDispatcher:
         if is_bad_p_key and notice.lid2 in MULTICAST_LIDS and 0 < p_key < FULL_MEMBER:
             message = f"Trap 257 reports a multicast with the limited P_Key 0x{p_key:04X}."
             self._report(record, finding(offline_rules.LIMITED_MULTICAST, message))
+
+
+def _has_violation(found: Sequence[Finding]) -> bool:
+    return any(each.severity == Severity.VIOLATION for each in found)

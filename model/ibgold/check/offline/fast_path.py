@@ -7,9 +7,8 @@ import struct
 from collections.abc import Iterable, Iterator
 
 from ibgold.check.checker import Checker
-from ibgold.check.offline.cache import KEY, HeadCache
+from ibgold.check.offline.cache import KEY, HeadCache, identity_check
 from ibgold.check.offline.dispatch import CLOCK_JITTER, CaptureDispatcher
-from ibgold.check.packet.headers import check_identity
 from ibgold.check.record import Form, Record
 from ibgold.check.sma.reply import DATA
 from ibgold.mad.datagram import MadHeader, MgmtClass
@@ -65,7 +64,7 @@ def follow(records: Iterable[Record], checker: Checker, dispatcher: CaptureDispa
     """As `CaptureDispatcher.follow`. The loop runs for every packet, so its names are local."""
     heads, read_headers, size_of = HeadCache(), _LOCAL.unpack_from, _SIZES.get
     see_mad, upper, senders = dispatcher.mad, dispatcher.upper, dispatcher.link.senders
-    packet, roce_frame, identity = Form.PACKET, Form.ROCE, checker.identity
+    packet, roce_frame, is_valid_identity = Form.PACKET, Form.ROCE, identity_check(checker.identity)
     (start, middle, end), first_multicast = KEY, MULTICAST_LIDS.start
     byte_4, payload_at = LRH.SIZE + _BYTE_4, LRH.SIZE + BTH.SIZE
     now = fast_count = 0
@@ -94,15 +93,12 @@ def follow(records: Iterable[Record], checker: Checker, dispatcher: CaptureDispa
         elif size > payload_at and crc16(data, 0) == _VCRC_RESIDUE:
             if size == PACKET_SIZE and data[_CLASS_AT] in _FOLLOWED:
                 key = data[start] + data[middle] + data[end]
-                if valid := heads[key] if key in heads else heads.add(key, data):
+                if valid := heads.get(key) or (key not in heads and heads.add(key, data)):
                     head, residue, not_zero_at, shows_identity = valid
                     if (
                         crc32(data[:-VCRC_SIZE], 0) == residue
                         and data[not_zero_at]
-                        and not (
-                            shows_identity
-                            and check_identity(head.attribute, data[DATA], data, identity)
-                        )
+                        and (not shows_identity or is_valid_identity(head.attribute, data[DATA]))
                     ):
                         fast_count += 1
                         see_mad(record, head)

@@ -25,6 +25,9 @@ class Progress(NamedTuple):
     lid: int = 0
 
 
+_LID, _LOCAL_PORT_NUM, _STATE = (
+    PortInfo.FIELDS[it] for it in ("lid", "local_port_num", "port_state")
+)
 _STAGES: dict[int, Stage] = {PortState.ARMED: Stage.ARMED, PortState.ACTIVE: Stage.ACTIVE}
 
 
@@ -40,9 +43,10 @@ def furthest(smp: SMP | None, is_adjacent: bool) -> Progress:
     return Progress()
 
 
-def shown_by(port: PortInfo, modifier: int, is_adjacent: bool) -> Progress:
-    lid = port.lid if port.lid in UNICAST_LIDS else 0
-    if modifier & PORT_NUMBER_BITS not in (0, port.local_port_num):
+def shown_by(port_info: bytes, modifier: int, is_adjacent: bool) -> Progress:
+    """It reads only three fields, since every PortInfo of a capture comes here."""
+    lid = lid if (lid := _LID.read(port_info)) in UNICAST_LIDS else 0
+    if (number := modifier & PORT_NUMBER_BITS) and number != _LOCAL_PORT_NUM.read(port_info):
         return Progress(is_adjacent, Stage.DISCOVERED)  # it is another port of the node
-    stage = _STAGES.get(port.port_state) or (Stage.ADDRESSED if lid else Stage.READ)
+    stage = _STAGES.get(_STATE.read(port_info)) or (Stage.ADDRESSED if lid else Stage.READ)
     return Progress(is_adjacent, stage, lid)

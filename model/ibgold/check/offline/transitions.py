@@ -12,6 +12,7 @@ from ibgold.check.sma.port_info import is_own_port
 from ibgold.check.sma.port_model import PortModel
 from ibgold.check.sma.reply import CONSTANTS, DATA, Answer
 from ibgold.mad.attributes import (
+    GUIDInfo,
     LedInfo,
     NodeInfo,
     PKeyTable,
@@ -33,7 +34,7 @@ _PORT_BITS = {
 }
 _TABLES = frozenset((PKeyTable.ID, SLtoVLMappingTable.ID, LedInfo.ID))
 _PORT_STATE = PortInfo.FIELDS["port_state"]
-_GET, _INIT, _PORT_INFO = Method.GET, PortState.INIT, PortInfo.ID
+_GET, _INIT, _PORT_INFO, _GUID_INFO = Method.GET, PortState.INIT, PortInfo.ID, GUIDInfo.ID
 
 
 def expectation_of(head: MadHead, model: PortModel, now: int, is_adjacent: bool) -> Expectation:
@@ -104,6 +105,9 @@ def _shows_nothing_new(attribute: int, data: bytes, model: PortModel) -> bool:
         return False
     if attribute in _TABLES:
         return not model.is_switch and model.tables.get((attribute, 0)) == data
+    if attribute == _GUID_INFO:
+        has_own_guid = int.from_bytes(data[:8]) == model.node.port_guid
+        return has_own_guid and not model.is_switch and model.tables.get((attribute, 0)) == data
     if attribute == _PORT_INFO:
         return not model.is_switch and model.is_settled_at(data)
     known = model.constants.get(attribute)

@@ -110,6 +110,10 @@ def check_paths(
     """The paths of two directed SMPs. `pointer` and `hops` are those of the request."""
     if not 0 < hops < _PATH_SIZE:
         return []
+    if pointer == hops == 1 and request[_INITIAL_PATH + 1] == reply[_INITIAL_PATH + 1]:
+        node = model.node  # one hop is the usual case, and needs no slices
+        if not node or reply[_RETURN_PATH + 1] == node.local_port_num:
+            return []
     found = []
     start, stop = _INITIAL_PATH + 1, _INITIAL_PATH + 1 + hops
     if request[start:stop] != reply[start:stop]:

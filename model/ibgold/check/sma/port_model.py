@@ -16,6 +16,7 @@ from ibgold.mad.attributes import (
 
 _KEPT_BY_A_RESTART = ("m_key", "m_key_protect_bits", "m_key_lease_period")
 _ANY_STATE: frozenset[int] = frozenset(range(PortState.DOWN, PortState.ACTIVE + 1))
+_NO_KEY = {0}
 _ANY_TIME = (0, math.inf)
 _SECOND = 1_000_000_000  # ns
 _SWITCH = NodeType.SWITCH
@@ -134,7 +135,7 @@ class PortModel:
     def takes_key(self, m_key: int) -> bool:
         """Whether this is surely the right M_Key, or the port has none."""
         keys = self.allowed_values.get("m_key")
-        return keys is not None and keys <= {0, m_key}
+        return keys is not None and (keys == _NO_KEY or keys <= {0, m_key})
 
     def restart(self, *states: int) -> None:
         """The link went down, and the device may have forgotten all but its M_Key."""
