@@ -10,6 +10,7 @@ from ibgold.endpoint.smi import asks
 from ibgold.host.port import ManagerPort
 from ibgold.mad.attributes import (
     P_KEYS_PER_BLOCK,
+    SM_INFO,
     Capability,
     NodeInfo,
     PKeyTable,
@@ -28,8 +29,6 @@ HOST = Device(
     partition_cap=P_KEYS_PER_BLOCK,
     data_vls=8,
 )
-
-_SM_INFO = 0x0020
 
 
 class AdapterPort(ManagerPort):
@@ -87,7 +86,7 @@ class AdapterPort(ManagerPort):
             smp, bth = packet.smp, packet.bth
             if not (smp and bth and bth.dest_qp == SMI_QP):
                 return Drop.NOT_SMP
-            if not asks(smp.method) or smp.attribute_id == _SM_INFO:
+            if not asks(smp.method) or smp.attribute_id == SM_INFO:
                 self.inbox.append(packet)
                 return None
         result = super().dispatch(packet)

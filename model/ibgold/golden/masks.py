@@ -12,10 +12,7 @@ from ibgold.endpoint.drops import Drop
 from ibgold.endpoint.link.attributes import VIOLATION_COUNTERS
 from ibgold.host.vectors import Vector
 from ibgold.mad.attributes import (
-    ARBITRATION_ENTRIES_PER_BLOCK,
     ATTRIBUTES,
-    GUIDS_PER_BLOCK,
-    P_KEYS_PER_BLOCK,
     Attribute,
     GUIDInfo,
     NodeDescription,
@@ -24,6 +21,7 @@ from ibgold.mad.attributes import (
     PortInfo,
     PortState,
     VLArbitrationTable,
+    entries_of,
     takes_link_down,
 )
 from ibgold.mad.counters import PERF_ATTRIBUTES
@@ -43,6 +41,7 @@ _ALWAYS_FIXED = (
     *("m_key", "m_key_protect_bits", "port_state", "port_physical_state", *VIOLATION_COUNTERS),
 )
 _THRESHOLDS = ("local_phy_errors", "overrun_errors")
+_PORT_CAPS = ("guid_cap", "vl_arbitration_low_cap", "vl_arbitration_high_cap")
 _ENTRY_SIZES = {PKeyTable: 2, GUIDInfo: 8, VLArbitrationTable: 2}
 
 
@@ -85,11 +84,11 @@ class _Masks:
         self._written: set[tuple[int, int]] = set()  # tables, by attribute and modifier
 
     def of(self, request: Packet, reply: Packet) -> bytes:
-        mask = bytearray(len(reply))
+        bits = 0
         for layout, name in self._free_fields(request, reply):
             field, at = layout.FIELDS[name], 8 * reply.offset_of(layout)
-            bits = (1 << field.width) - 1 << 8 * len(mask) - at - field.end
-            mask[:] = (int.from_bytes(mask) | bits).to_bytes(len(mask))
+            bits |= (1 << field.width) - 1 << 8 * len(reply) - at - field.end
+        mask = bytearray(bits.to_bytes(len(reply)))
         if (smp := reply.smp) and (kind := ATTRIBUTES.get(smp.attribute_id)) in _ENTRY_SIZES:
             assert kind
             start, fixed = reply.offset_of(kind), self._fixed_entries(kind, request, smp)
@@ -150,14 +149,7 @@ class _Masks:
             return 0
         if not is_written:
             return int(has_own_guid)
-        if kind is VLArbitrationTable:
-            is_high, block = divmod((modifier >> 16) - 1, 2)
-            key, size = (
-                f"vl_arbitration_{'high' if is_high else 'low'}_cap",
-                ARBITRATION_ENTRIES_PER_BLOCK,
-            )
-        elif kind is PKeyTable:
-            key, size, block = "partition_cap", P_KEYS_PER_BLOCK, modifier & 0xFFFF
-        else:
-            key, size, block = "guid_cap", GUIDS_PER_BLOCK, modifier
-        return max(0, min(int(self._stated.get(key, 1)) - block * size, size))
+        caps = {name: int(self._stated.get(name, 1)) for name in _PORT_CAPS}
+        node = NodeInfo(partition_cap=int(self._stated.get("partition_cap", 1)))
+        block = modifier >> 16 if kind is VLArbitrationTable else modifier & 0xFFFF
+        return entries_of(kind.ID, block, node, PortInfo(**caps))

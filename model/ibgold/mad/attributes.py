@@ -11,6 +11,7 @@ _RESERVED_PORT = 255
 P_KEYS_PER_BLOCK = 32
 GUIDS_PER_BLOCK = 8
 ARBITRATION_ENTRIES_PER_BLOCK = 32
+SM_INFO = 0x0020  # an attribute that only a subnet manager serves
 
 
 class NodeType(IntEnum):
@@ -232,6 +233,22 @@ class LedInfo(Attribute, size=4):
     ID = 0x0031
 
     led_mask: int = uint("LedMask", 0, 1)
+
+
+def entries_of(attribute_id: int, block: int, node: NodeInfo, port: PortInfo) -> int:
+    """How many entries a block of a P_Key, GUID or arbitration table has, by the port's caps.
+
+    The arbitration blocks count from 1, as in the modifier: two low, and then two high.
+    """
+    if attribute_id == PKeyTable.ID:
+        cap, size = node.partition_cap, P_KEYS_PER_BLOCK
+    elif attribute_id == GUIDInfo.ID:
+        cap, size = port.guid_cap, GUIDS_PER_BLOCK
+    else:
+        table, block = divmod(block - 1, 2)
+        caps = {0: port.vl_arbitration_low_cap, 1: port.vl_arbitration_high_cap}
+        cap, size = caps.get(table, 0), ARBITRATION_ENTRIES_PER_BLOCK
+    return max(0, min(cap - block * size, size))
 
 
 ATTRIBUTES: dict[int, type[Attribute]] = {kind.ID: kind for kind in Attribute.__subclasses__()}

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ibgold.mad.attributes import Attribute, NodeDescription, NodeInfo, PortInfo, show_mtu
-from ibgold.mad.datagram import SAStatus
 from ibgold.mad.notice import Notice, NoticeType, Trap, notice_form
 from ibgold.wire.headers import show_gid, show_lid
 from ibgold.wire.layout import Field, Layout, named, titles, uint
 
 SA_CLASS_VERSION = 2
-REQUEST_INVALID = SAStatus.REQUEST_INVALID
 RECORD_UNIT = 8  # bytes, in AttributeOffset
 ANY_LID = ANY_TYPE = ANY_TRAP = 0xFFFF
 ANY_PRODUCER = 0xFFFFFF

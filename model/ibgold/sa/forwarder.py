@@ -5,7 +5,7 @@ from itertools import count
 from typing import NamedTuple
 
 from ibgold.endpoint.keys import FULL_MEMBER
-from ibgold.mad.datagram import Method, MgmtClass, Status
+from ibgold.mad.datagram import Method, MgmtClass, SAStatus, Status
 from ibgold.mad.notice import Notice, NoticeType, Trap
 from ibgold.mad.packet import GSI_QP, Packet
 from ibgold.mad.records import (
@@ -14,7 +14,6 @@ from ibgold.mad.records import (
     GROUP_TRAPS,
     PORT_TRAPS,
     RECORD_UNIT,
-    REQUEST_INVALID,
     GIDNotice,
     InformInfo,
 )
@@ -112,7 +111,7 @@ class Forwarder:
         is_done = self.subscribe(lrh.slid, info, qp=deth.src_qp)
         reply = packet.edit(
             method=Method.GET_RESP,
-            status=Status.OK if is_done else REQUEST_INVALID,
+            status=Status.OK if is_done else SAStatus.REQUEST_INVALID,
             sm_key=0,
             attribute_offset=InformInfo.SIZE // RECORD_UNIT if is_done else 0,
             subscribe=0 if info.subscribe == 1 and not is_done else info.subscribe,

@@ -30,9 +30,8 @@ KEY = (
         MAD_AT + DirectedSMP.FIELDS["dr_dlid"].span.stop,
     ),
 )
-_ANY_REPLY = {
-    kind.ID: subn_set(kind()) for kind in (NodeInfo, NodeDescription)
-}  # to place findings
+# A finding is placed in a packet, and only whether there is one matters here.
+_ANY_REPLY = {kind.ID: subn_set(kind()) for kind in (NodeInfo, NodeDescription)}
 Compare = Callable[[bytes, bytes], tuple[Finding, ...]]
 
 

@@ -116,7 +116,7 @@ class CaptureDispatcher:
 
     def mad(self, record: Record, head: MadHead, found: Sequence[Finding] = ()) -> None:
         """A MAD whose length and CRCs are right, with what the checker found in it."""
-        is_faulty = _has_violation(found) if found else False
+        is_faulty = bool(found) and any(each.severity == Severity.VIOLATION for each in found)
         if not is_faulty and head.furthest > self.progress:
             self._advance(record, head)
         key = record.data[TRANSACTION]
@@ -247,7 +247,3 @@ class CaptureDispatcher:
         if is_bad_p_key and notice.lid2 in MULTICAST_LIDS and 0 < p_key < FULL_MEMBER:
             message = f"Trap 257 reports a multicast with the limited P_Key 0x{p_key:04X}."
             self._report(record, finding(offline_rules.LIMITED_MULTICAST, message))
-
-
-def _has_violation(found: Sequence[Finding]) -> bool:
-    return any(each.severity == Severity.VIOLATION for each in found)

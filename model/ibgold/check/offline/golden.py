@@ -40,9 +40,9 @@ class Golden:
             data = shown.pack()
             if kind is PortInfo:
                 yield from check_stated_port_info(reply, self._stated, after_reset=False)
-            for name, value in self._capacities.items() if kind is PortInfo else ():
-                if getattr(shown, name) != value:
-                    yield wrong_field(rules.SMP_IDENTITY, reply, PortInfo, name, value)
+                for name, value in self._capacities.items():
+                    if getattr(shown, name) != value:
+                        yield wrong_field(rules.SMP_IDENTITY, reply, PortInfo, name, value)
         lrh = LRH.unpack(request)
         golden = smp_packet(turn_around(asked, got.status, data), dlid=lrh.slid, slid=lrh.dlid)
         for name, at, expected, actual in golden.diff(reply):

@@ -41,14 +41,9 @@ class QueryMonitor:
         if asked and asked.lrh:
             self._answered_sls.add(asked.lrh.sl)
         if mad.status:
-            is_join = (mad.attribute_id, mad.status) == (
-                MCMemberRecord.ID,
-                SAStatus.REQUEST_INVALID,
-            )
-            status, cause = (
-                show_sa_status(mad.status),
-                _JOIN if is_join else _CAUSES.get(mad.status),
-            )
+            status, cause = show_sa_status(mad.status), _CAUSES.get(mad.status)
+            if mad.attribute_id == MCMemberRecord.ID and mad.status == SAStatus.REQUEST_INVALID:
+                cause = _JOIN
             message = f"The SA refused {asked or 'a request'}, with status {status}."
             yield record, finding(rules.REFUSED, message, actual=status, cause=cause)
 

@@ -6,13 +6,12 @@ from ibgold.check.link import rules as link_rules
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
 from ibgold.check.sma.port_model import PortModel
-from ibgold.check.sma.reply import SM_INFO
 from ibgold.endpoint.drops import Drop
 from ibgold.endpoint.keys import p_key_matches
 from ibgold.endpoint.link.checks import check_frame
 from ibgold.endpoint.pma import pma_request
 from ibgold.endpoint.smi import check_smp
-from ibgold.mad.attributes import ATTRIBUTES, Capability, PortState
+from ibgold.mad.attributes import ATTRIBUTES, SM_INFO, Capability, PortState
 from ibgold.mad.datagram import RESPONSE_BIT, SMP, SMP_CLASS_VERSION, Method
 from ibgold.mad.packet import GSI_Q_KEY, GSI_QP, SMI_QP, Packet
 from ibgold.wire.headers import LNH, LRH, MANAGEMENT_VL, MULTICAST_LIDS, PERMISSIVE_LID, port_lids

@@ -8,9 +8,7 @@ from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
 from ibgold.check.sma.port_model import PortModel
 from ibgold.mad.attributes import (
-    ARBITRATION_ENTRIES_PER_BLOCK,
-    GUIDS_PER_BLOCK,
-    P_KEYS_PER_BLOCK,
+    SM_INFO,
     Capability,
     GUIDInfo,
     LedInfo,
@@ -20,13 +18,14 @@ from ibgold.mad.attributes import (
     PortInfo,
     SLtoVLMappingTable,
     VLArbitrationTable,
+    entries_of,
 )
 from ibgold.mad.datagram import MAD_SIZE, SMP, SMP_CLASS_VERSION, Method, Status
 from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.layout import Layout
 
-SM_INFO = 0x0020  # an attribute that only a subnet manager serves
 CONSTANTS = (NodeInfo.ID, NodeDescription.ID)
+_NO_NODE, _NO_PORT = NodeInfo(), PortInfo()
 _SWITCH_INFO = 0x0012
 _UNASSIGNED = range(0x0040, 0xFF00)
 _GET, _SET, _BUSY = Method.GET, Method.SET, Status.BUSY
@@ -121,24 +120,19 @@ def _expect_refusal(answer: Answer, code: Status, rule: Rule, name: str) -> Find
 
 def entries_in(attribute_id: int, modifier: int, model: PortModel) -> int | None:
     """How many of a table block's entries the device has; None if that is not known."""
-    node, port = model.node, model.port
-    if attribute_id == PKeyTable.ID and node and modifier <= 0xFFFF:
-        return max(0, min(node.partition_cap - modifier * P_KEYS_PER_BLOCK, P_KEYS_PER_BLOCK))
-    if attribute_id == GUIDInfo.ID and port and port.guid_cap:
-        return max(0, min(port.guid_cap - modifier * GUIDS_PER_BLOCK, GUIDS_PER_BLOCK))
-    if (
-        attribute_id == VLArbitrationTable.ID
-        and port
-        and modifier & 0xFFFF in (0, model.port_number)
-    ):
-        caps = port.vl_arbitration_low_cap, port.vl_arbitration_high_cap
-        table, half = divmod((modifier >> 16) - 1, 2)
-        cap = caps[table] if table in (0, 1) else 0
-        held = max(
-            0, min(cap - half * ARBITRATION_ENTRIES_PER_BLOCK, ARBITRATION_ENTRIES_PER_BLOCK)
+    node, port = model.node or _NO_NODE, model.port or _NO_PORT
+    if attribute_id == PKeyTable.ID:
+        is_known = bool(model.node) and modifier <= 0xFFFF
+    elif attribute_id == GUIDInfo.ID:
+        is_known = bool(port.guid_cap)
+    else:
+        has_tables = bool(port.vl_arbitration_low_cap or port.vl_arbitration_high_cap)
+        is_own = modifier & 0xFFFF in (0, model.port_number)
+        is_known, modifier = (
+            attribute_id == VLArbitrationTable.ID and has_tables and is_own,
+            modifier >> 16,
         )
-        return held if any(caps) else None
-    return None
+    return entries_of(attribute_id, modifier, node, port) if is_known else None
 
 
 def exists(asked: SMP, model: PortModel) -> bool | None:

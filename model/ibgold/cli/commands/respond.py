@@ -105,13 +105,13 @@ def _play(endpoint: Endpoint, record: Record) -> Vector:
 
 
 def _encode(replies: list[Packet | None], format: str, *, mad: bool) -> bytes:
-    entries = [
-        (str(it or "no reply"), (it.payload if mad else it) if it else b"") for it in replies
-    ]
+    def shown(reply: Packet) -> bytes:
+        return reply.payload if mad else reply
+
     if format == "memh":
-        return write_memh(entries)
+        return write_memh([(str(it), shown(it)) if it else ("no reply", b"") for it in replies])
     if format == "hex":
-        return "".join(f"{data.hex()}\n" for _, data in entries if data).encode()
+        return "".join(f"{shown(reply).hex()}\n" for reply in replies if reply).encode()
     pcap = PcapWriter(buffer := io.BytesIO())
     for number, reply in enumerate(filter(None, replies)):
         pcap.write(reply, nanoseconds=1000 * number, from_device=True)

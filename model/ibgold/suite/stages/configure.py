@@ -7,11 +7,12 @@ from typing import Any
 
 from ibgold.check.sma import rules
 from ibgold.check.sma.attributes import READ_ONLY, writable
-from ibgold.check.sma.reply import SM_INFO, entries_in
+from ibgold.check.sma.reply import entries_in
 from ibgold.dut.features import Feature
 from ibgold.host.host import Host
 from ibgold.host.sweep import BringUpError
 from ibgold.mad.attributes import (
+    SM_INFO,
     Attribute,
     Capability,
     GUIDInfo,

@@ -8,6 +8,7 @@ from ibgold.endpoint.link.attributes import VIOLATION_COUNTERS
 from ibgold.errors import InputError
 from ibgold.mad.attributes import (
     ATTRIBUTES,
+    SM_INFO,
     Capability,
     NodeInfo,
     NodeType,
@@ -26,8 +27,6 @@ LINK_FIELDS = (
     *("link_width_enabled", "link_speed_enabled", "link_speed_ext_enabled"),
 )
 _CHOSEN_BY_A_TEST = ("method", "tid", "attribute_id", "attribute_modifier", "m_key", "data")
-_LOCAL = b"\0"
-_SM_INFO = 0x0020
 _VENDORS_ATTRIBUTES = 0xFF00
 
 
@@ -86,7 +85,7 @@ def refuse_other_manager(client: Client, route: Route, m_key: int) -> None:
     if (
         board
         and board.capability_mask & Capability.IS_SM
-        and _answers(client.read(route, _SM_INFO, 0, m_key))
+        and _answers(client.read(route, SM_INFO, 0, m_key))
     ):
         raise _manager("is running on the board")
     if not switches:
@@ -94,7 +93,7 @@ def refuse_other_manager(client: Client, route: Route, m_key: int) -> None:
     if lids and local.lid not in UNICAST_LIDS:
         raise _manager(f"may be at LID {min(lids)}, and the adapter has no LID to ask it from")
     for lid in sorted(lids - {local.lid}):
-        if _answers(client.exchange(SMP(attribute_id=_SM_INFO, m_key=m_key), lid)):
+        if _answers(client.exchange(SMP(attribute_id=SM_INFO, m_key=m_key), lid)):
             raise _manager(f"answers at LID {lid}")
 
 
@@ -112,7 +111,7 @@ def _manager(fact: str) -> InputError:
 def plain_request(packet: Packet) -> SMP:
     """The SMP, if it is a Get or a Set that a manager could send by directed route."""
     if smp := packet.smp:
-        plain = directed(_LOCAL + b"\1").replace(**{n: getattr(smp, n) for n in _CHOSEN_BY_A_TEST})
+        plain = directed(b"\0\1").replace(**{n: getattr(smp, n) for n in _CHOSEN_BY_A_TEST})
         is_usual = smp.method in (Method.GET, Method.SET) and not smp.tid >> 32
         if is_usual and smp.attribute_id < _VENDORS_ATTRIBUTES and smp_packet(plain) == packet:
             return smp

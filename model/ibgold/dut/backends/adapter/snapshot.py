@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass, field
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Self
 
@@ -10,10 +11,7 @@ from ibgold.check.sma.port_info import writable
 from ibgold.dut.backends.adapter.client import Client, Route
 from ibgold.errors import InputError
 from ibgold.mad.attributes import (
-    ARBITRATION_ENTRIES_PER_BLOCK,
     ATTRIBUTES,
-    GUIDS_PER_BLOCK,
-    P_KEYS_PER_BLOCK,
     Attribute,
     GUIDInfo,
     LedInfo,
@@ -22,6 +20,7 @@ from ibgold.mad.attributes import (
     PortInfo,
     SLtoVLMappingTable,
     VLArbitrationTable,
+    entries_of,
 )
 from ibgold.mad.requests import SM_LID
 from ibgold.wire.headers import UNICAST_LIDS
@@ -34,16 +33,16 @@ _SPARE_LIDS = {"lid": 2, "master_sm_lid": SM_LID}
 
 def blocks_of(node: NodeInfo, port: PortInfo) -> Blocks:
     """Every block of every table that the port may have."""
-    caps = {1: port.vl_arbitration_low_cap, 3: port.vl_arbitration_high_cap}
+
+    def held(kind: type[Attribute]) -> list[int]:
+        return [*takewhile(lambda block: entries_of(kind.ID, block, node, port), count())]
+
+    arbitration = (it for it in range(1, 5) if entries_of(VLArbitrationTable.ID, it, node, port))
     return {
-        PKeyTable: [*range(-(-node.partition_cap // P_KEYS_PER_BLOCK))],
-        GUIDInfo: [*range(-(-port.guid_cap // GUIDS_PER_BLOCK))],
+        PKeyTable: held(PKeyTable),
+        GUIDInfo: held(GUIDInfo),
         SLtoVLMappingTable: [0],
-        VLArbitrationTable: [
-            first + half << 16 | node.local_port_num
-            for first, cap in caps.items()
-            for half in range(min(-(-cap // ARBITRATION_ENTRIES_PER_BLOCK), 2))
-        ],
+        VLArbitrationTable: [block << 16 | node.local_port_num for block in arbitration],
         LedInfo: [0],
     }
 
