@@ -4,6 +4,7 @@ import json
 import os
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,8 +18,17 @@ from ibgold import (
     read_packets,
     subn_set,
 )
-from ibgold.dut.backends.adapter import backend
-from ibgold.mad.attributes import Capability, NodeType, PhysicalState, PKeyTable, VLArbitrationTable
+from ibgold.dut.backends.adapter import backend, guards
+from ibgold.errors import InputError
+from ibgold.mad.attributes import (
+    SM_INFO,
+    Capability,
+    LedInfo,
+    NodeType,
+    PhysicalState,
+    PKeyTable,
+    VLArbitrationTable,
+)
 from ibgold.mad.requests import smp_packet
 from support.board import write_board
 
@@ -210,6 +220,55 @@ def test_the_guards_hold_for_a_replayed_capture_too(verify, cable, saved, fields
     run = verify(SETS, "--replay", saved(subn_set(port.replace(**fields)).hex()))
     assert (run.status, list(having(run, "not-run")), cable.sets) == (2, ["replay"], [])
     assert verify(SETS, "--replay", saved(subn_set(port).hex())).status == 0
+
+
+@pytest.mark.parametrize(
+    ("packet", "reason"),
+    [
+        (subn_set(NodeInfo()), "a Set of NodeInfo cannot be undone"),
+        (subn_set(LedInfo(), attribute_id=0x0012), "a Set of that attribute cannot be undone"),
+        (subn_set(VLArbitrationTable(), 0x10002), "a Set for another port"),
+        (subn_set(LedInfo(), attribute_id=0xFF90), "only well-formed Gets and Sets"),
+    ],
+    ids=["NodeInfo", "SwitchInfo", "another port", "a vendor's"],
+)
+def test_a_set_that_cannot_be_undone_is_not_sent(verify, cable, saved, packet, reason):
+    run = verify(SETS, "--replay", saved(packet.hex()))
+    assert (reason in having(run, "not-run")["replay"], cable.sets) == (True, [])
+
+
+def test_a_count_of_violations_is_not_cleared(verify, cable):
+    cable.board.link_port.violations["m_key_violations"] = 3
+    run = verify(SETS, "--test=m_key_violations_are_counted_and_cleared")
+    assert (
+        "would clear a count" in having(run, "not-run")["m_key_violations_are_counted_and_cleared"]
+    )
+    assert cable.board.port_info.m_key_violations >= 3
+
+
+@pytest.mark.parametrize(("status", "exit_status"), [(0, 2), (0x0C, 0)])
+def test_a_board_that_claims_a_manager_gets_sets_only_if_none_answers(
+    verify, cable, status, exit_status
+):
+    cable.board.link_port.configure(capability_mask=Capability.IS_SM)
+    cable.alter = lambda request, reply: (
+        reply.edit(status=status) if request.smp.attribute_id == SM_INFO else reply
+    )
+    run = verify(SETS, "--test=get_node_info")
+    assert (run.status, "running on the board" in run.err) == (exit_status, bool(exit_status))
+
+
+@pytest.mark.parametrize(
+    ("switch", "message"),
+    [(None, "does not show its PortInfo"), (PortInfo(master_sm_lid=9), "no LID to ask it from")],
+)
+def test_sets_are_refused_where_a_manager_cannot_be_ruled_out(switch, message):
+    ports = {b"\0": PortInfo(), b"\0\1": switch, b"\0\1\4": PortInfo()}
+    client = SimpleNamespace(get=lambda route, kind, m_key: ports[route])
+    with pytest.raises(InputError, match=message):
+        guards.refuse_other_manager(client, b"\0\1\4", 0)
+    ports[b"\0\1"] = PortInfo()
+    assert guards.refuse_other_manager(client, b"\0\1\4", 0) is None
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -28,7 +28,7 @@ from ibgold.check.offline import transactions
 from ibgold.check.offline.checker import CaptureChecker
 from ibgold.check.record import Record, Tap
 from support.formats import FORMATS
-from support.lab import MS, US, Lab
+from support.lab import MS, US, Lab, findings_in
 from support.monitors import cut_anywhere
 from support.specimens import (
     DATA,
@@ -348,3 +348,10 @@ def test_two_nodes_behind_a_switch_may_not_share_a_guid(guids, clashes):
         ("smp.guid-clash", Severity.VIOLATION) for _ in clashes
     ]
     assert [each.message.split()[0] for each in found] == [f"NodeInfo.{it}" for it in clashes]
+
+
+def test_a_wrong_first_guid_is_reported_each_time_that_it_is_shown():
+    lab = Lab()
+    for _ in range(3):
+        lab.ask(subn_get(GUIDInfo), guids=(7,))
+    assert [each.rule for each in findings_in(lab.records)] == ["smp.read-back"] * 3
