@@ -6,8 +6,10 @@ Each file is checked at its size times SCALE, and at a tenth of that. No two pac
 """
 
 import multiprocessing
+import statistics
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import check_speed_files as files  # type: ignore[import-not-found]  # they are beside this script
@@ -69,15 +71,27 @@ def write(blocks: Callable[[], Blocks], megabytes: float, path: Path) -> None:
                 return
 
 
-def measured(blocks: Callable[[], Blocks], megabytes: float) -> tuple[float, float]:
+def made(blocks: Callable[[], Blocks], megabytes: float, path: Path) -> Path:
     # A child's peak memory starts from its parent's, so this process must stay small.
-    path = FOLDER / "large.txt"
     maker = multiprocessing.Process(target=write, args=(blocks, megabytes, path))
     maker.start()
     maker.join()
-    seconds, memory = run(IBGOLD, "check", "--strict", path)
-    path.unlink()
-    return seconds, memory
+    return path
+
+
+def measured(blocks: Callable[[], Blocks], megabytes: float) -> tuple[float, float, float]:
+    """The seconds and the memory that the file takes, and the seconds that a tenth of it takes."""
+    large = made(blocks, megabytes, FOLDER / "large.txt")
+    tenth = made(blocks, megabytes / 10, FOLDER / "tenth.txt")
+    # A shared machine changes its speed, so the tenth is timed again and again beside the whole.
+    with ThreadPoolExecutor() as pool:
+        whole, times = pool.submit(run, IBGOLD, "check", "--strict", large), list[float]()
+        while not (times and whole.done()):
+            times.append(run(IBGOLD, "check", "--strict", tenth).seconds)
+    large.unlink()
+    tenth.unlink()
+    seconds, memory = whole.result()
+    return seconds, memory, statistics.mean(times)
 
 
 def main(scale: float) -> bool:
@@ -85,7 +99,7 @@ def main(scale: float) -> bool:
     print("`ibgold check` on large texts, in CPU time:", flush=True)
     verdicts = []
     for title, (blocks, size) in KINDS.items():
-        (short, _), (seconds, memory) = (measured(blocks, size * scale / n) for n in (10, 1))
+        seconds, memory, short = measured(blocks, size * scale)
         print(
             f"  {title}, {size * scale:.0f} MB: {seconds:.1f} s and {memory:.0f} MB (at most",
             f"{MOST_MEGABYTES}); {seconds / short:.1f} times as long as a tenth of it",

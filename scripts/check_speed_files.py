@@ -14,6 +14,7 @@ from ibgold.capture.pcap.pcap import PcapWriter
 from ibgold.mad.datagram import DirectedSMP, Method, PerfMAD
 from ibgold.mad.requests import mad_packet, smp_packet, subn_get, subn_set
 from ibgold.wire.crc import vcrc
+from ibgold.wire.roce import checksum
 
 PACKETS = 200_000
 NODES = 3000
@@ -262,9 +263,9 @@ def roce(file: BinaryIO) -> None:
         udp = 0xC000 + connection, 4791, size
         masked = ip.pack(0x45, 0xFF, *same, 0xFF, 17, 0xFFFF, addresses, *udp, 0xFFFF)
         icrc = zlib.crc32(b"\xff" * 8 + masked + rest[:4] + b"\xff" + rest[5:])
-        frame = b"\2\0\0\0\0\1\2\0\0\0\0\2\x08\0" + ip.pack(
-            0x45, 2, *same, 64, 17, 0, addresses, *udp, 0
-        )
+        total = checksum(ip.pack(0x45, 2, *same, 64, 17, 0, addresses, *udp, 0)[:20])
+        frame = b"\2\0\0\0\0\1\2\0\0\0\0\2\x08\0"
+        frame += ip.pack(0x45, 2, *same, 64, 17, total, addresses, *udp, 0)
         frame += rest + icrc.to_bytes(4, "little")
         file.write(struct.pack("<IIII", 1, 2000 * number, len(frame), len(frame)) + frame)
 

@@ -40,6 +40,7 @@ _SIGNALTAP = r'(?i:time unit: *\w{1,2} *"? *[,;\t])|\AGroups:\s*\n.{1,200}= *,'
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x19]")
 _MOST_NESTED = 4
 _MOST_HINTS = 4
+_HARMLESS = (rules.SKIPPED.id, rules.OTHER_TRAFFIC.id)
 
 
 class NoPacketError(InputError):
@@ -57,8 +58,8 @@ def read_capture(
 ) -> Iterator[Record]:
     """The records of a file, or of standard input for "-". Raises InputError.
 
-    `on_skip` is given each remark about text that is in no packet. Those about text that could
-    not hold one are then left out of the records.
+    `on_skip` is given each remark about text or frames that are in no packet. Those about what
+    could not hold one are then left out of the records.
     """
     name = "<stdin>" if path == "-" else path
     if path == "-" and sys.stdin is None:
@@ -77,12 +78,12 @@ def read_capture(
                     continue
                 for each in record.remarks:
                     has_content |= each.rule.startswith("log.")
-                    if len(hints) < _MOST_HINTS and each.rule != rules.SKIPPED.id:
+                    if len(hints) < _MOST_HINTS and each.rule not in _HARMLESS:
                         hints[each.message] = None
                 rule = record.remarks[0].rule if record.remarks else ""
-                if on_skip and rule in (rules.SKIPPED.id, rules.UNREAD.id):
+                if on_skip and rule in (*_HARMLESS, rules.UNREAD.id):
                     on_skip(record)
-                if not on_skip or rule != rules.SKIPPED.id:
+                if not on_skip or rule not in _HARMLESS:
                     yield record
             if not has_content:
                 causes = [each for each in hints if "\n" not in each]

@@ -1,6 +1,6 @@
 """The readers' own rules: how a file was read, and what a subnet manager's log reports."""
 
-from ibgold.check.finding import Finding
+from ibgold.check.finding import Finding, finding
 from ibgold.check.record import Record
 from ibgold.check.rule import Severity, rule
 
@@ -40,6 +40,14 @@ TRAINING = rule(
     cause="A port sends TS1 until it receives its peer's, then TS2, then idle data. The side that "
     "is further behind does not receive the other.",
     evidence="The ordered sets in the capture.",
+)
+OTHER_TRAFFIC = rule(
+    "capture.other-traffic",
+    Severity.NOTE,
+    meaning="Some frames are neither InfiniBand nor RoCE, and were skipped.",
+    cause="ARP and TCP are usual beside RoCE. If a frame was meant as RoCEv2, it must be UDP to "
+    "port 4791, in an IP packet that is no fragment.",
+    evidence="The frames' EtherType, protocol and port.",
 )
 SKIPPED = rule(
     "capture.skipped",
@@ -95,3 +103,8 @@ LOG_ERROR = rule(
 def remark(file: str, *found: Finding, line: int | None = None) -> Record:
     """A record that holds no packet, only findings of the reader."""
     return Record(b"", file, 0, line=line, remarks=found)
+
+
+def other_traffic(file: str, count: int) -> Record:
+    message = f"Frames that are neither InfiniBand nor RoCE were skipped, {count} in all."
+    return remark(file, finding(OTHER_TRAFFIC, message))

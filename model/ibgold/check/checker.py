@@ -20,6 +20,7 @@ _LENGTH_RULES = (rules.LENGTH.id, rules.DOUBLE_VCRC.id)
 FRAMING_RULES = (rules.ICRC.id, rules.VCRC.id, *_LENGTH_RULES)
 FRAMING_FAULTS = {*FRAMING_RULES, rules.LPCRC.id}
 _UNDIAGNOSED = {rule.id: finding(rule, rule.meaning) for rule in (rules.ICRC, rules.VCRC)}
+_OFFLOADED = "It is harmless only if a stage behind this tap fills it in."
 _ROCE, _SRP, _MAD = Form.ROCE, Form.SRP, Form.MAD
 
 
@@ -102,9 +103,7 @@ class Checker:
         if record.link_packet:
             return check_link_packet(data) or list(check_link_header(data))
         if form is _ROCE:
-            from ibgold.check.packet.roce import check_roce  # most captures need none of it
-
-            return check_roce(data)
+            return self._check_roce(record)
         if form is _SRP:
             from ibgold.check.srp.command import check_command
 
@@ -133,6 +132,19 @@ class Checker:
         if findings and LRH.unpack(body).lnh >= LNH.LOCAL:
             packet = Packet.seal(body)
         return findings + list(check_headers(packet, self.identity))
+
+    def _check_roce(self, record: Record) -> list[Finding]:
+        from ibgold.check.packet.roce import check_roce  # most captures need none of it
+
+        is_full = len(self.findings) >= MAX_FINDINGS
+        is_kept = not is_full or self.tally[rules.ICRC.id, Severity.VIOLATION] < _KEPT_OF_EACH
+        found = check_roce(record.data, diagnose=is_kept)
+        if record.tap.is_bench:
+            return found
+        return [
+            downgrade_to_warning(each, _OFFLOADED) if each.rule == rules.CHECKSUM.id else each
+            for each in found
+        ]
 
     def _undiagnosed(self, record: Record) -> Finding | None:
         """A wrong CRC whose finding will not be kept is only counted, since a diagnosis is slow."""

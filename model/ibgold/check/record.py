@@ -13,7 +13,7 @@ class Form(Enum):
 
     PACKET = auto()  # LRH to VCRC, or a link packet
     MAD = auto()  # the same, but the reader made up its CRCs, and maybe all around its MAD
-    ROCE = auto()  # an Ethernet frame that holds RoCEv2
+    ROCE = auto()  # an Ethernet frame or an IP packet that holds RoCE
     SRP = auto()  # the payload of an SRP_CMD, alone
 
 

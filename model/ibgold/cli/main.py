@@ -1,5 +1,6 @@
 """The entry point, where every failure becomes one line and exit status 2."""
 
+import atexit
 import gc
 import io
 import signal
@@ -65,6 +66,8 @@ def main(arguments: list[str] | None = None) -> int:
     # At the usual 700, collections take a tenth of a short run. The zeros keep the older
     # generations' turns frequent, or a long run would pile up cycles between them.
     gc.set_threshold(50_000, 0, 0)
+    if arguments is None:  # the process is ours
+        atexit.register(_skip_last_collections)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -95,6 +98,12 @@ def main(arguments: list[str] | None = None) -> int:
     with suppress(OSError):
         print(f"ibgold: {printable(message)}", file=sys.stderr)
     return 2
+
+
+def _skip_last_collections() -> None:
+    """They take a twentieth of a run. But pyslang complains of each object that is not freed."""
+    if "pyslang" not in sys.modules:
+        gc.freeze()
 
 
 def _discard_output() -> None:

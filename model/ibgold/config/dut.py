@@ -91,6 +91,7 @@ class Dut:
     reset: Reset | tuple[Reset, ...] = Reset()
     tie: dict[str, int] = field(default_factory=dict)
     link_up: str | None = None  # the input that is high while the physical link is up
+    start: str | None = None  # the input that lets it send, once the host's queue pair is ready
     link_starts_up: bool = False  # on a transceiver-side port: the device does not train
     lane_skew: int = 6  # the symbol times between the first lane to reach the device and the last
     attach: Attach = "link"  # what rx and tx carry

@@ -15,6 +15,7 @@ from typing import Any, get_args
 from ibgold.config.device import Device
 from ibgold.config.dut import Dut
 from ibgold.config.software import Adapter, Firmware, Program, Python, Software
+from ibgold.config.transport import Transport
 from ibgold.errors import InputError
 from ibgold.text import read_text
 
@@ -38,6 +39,7 @@ class _Tables:
     python: Python | None = None
     program: Program | None = None
     adapter: Adapter | None = None
+    transport: Transport | None = None
     waivers: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
@@ -50,6 +52,11 @@ class Config:
     keys: frozenset[str] = frozenset()  # all that it gives, as in "dut.tx.first_byte"
     software: Software | None = None  # the table that stands in place of [dut]
     waivers: dict[str, str] = dataclasses.field(default_factory=dict)  # rule or test, and reason
+    transport: Transport | None = None
+
+    @property
+    def is_roce(self) -> bool:
+        return bool(self.transport and self.transport.is_roce)
 
     @property
     def saved_settings(self) -> Path:
@@ -101,7 +108,22 @@ def load_config(path: Path) -> Config:
     if tables.adapter and "node_guid" not in stated:
         raise InputError(f"{path}: [adapter] needs device.node_guid, to tell the board from others")
     keys = frozenset(_given(raw))
-    return Config(path, tables.device, stated, tables.dut, keys, software, tables.waivers)
+    config = Config(
+        path, tables.device, stated, tables.dut, keys, software, tables.waivers, tables.transport
+    )
+    _check_transport(config)
+    return config
+
+
+def _check_transport(config: Config) -> None:
+    attach = (config.software or config.dut).attach
+    if config.transport and attach == "mad":
+        raise InputError(f'{config.path}: [transport] needs data packets, and attach is "mad"')
+    if config.is_roce and (attach != "link" or config.dut.has_symbols or config.dut.rx.link_packet):
+        raise InputError(
+            f"{config.path}: on RoCEv2, rx and tx carry whole frames with their ICRC, so they "
+            "can have no attach, symbols or link_packet"
+        )
 
 
 def _reject_two_back_ends(raw: dict[str, Any]) -> None:

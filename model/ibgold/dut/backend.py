@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from ibgold.capture.pcap.writer import PcapWriter
 from ibgold.check.finding import Finding
 from ibgold.check.packet import rules
+from ibgold.check.record import Form
 from ibgold.config.dut import Attach, TimeScale
 from ibgold.dut.attach import Attachment
 from ibgold.dut.features import Feature, Lacks, lacks_of_attachment
@@ -98,6 +99,7 @@ class Backend(ABC):
         self.lacks: Lacks = lacks_of_attachment(attach)
         self.listener = Listener()
         self.pcap: PcapWriter | None = None
+        self.form = Form.PACKET  # of what crosses the cable
         self.attachment = Attachment(attach)
         self.rng = random.Random(random.getrandbits(32))  # for the drift of clocks
         self._resetting = True
@@ -163,6 +165,9 @@ class Backend(ABC):
         self._set_link(up)
         self._restart_pcap()
 
+    def set_start(self, is_high: bool) -> None:  # noqa: B027 - most devices have no such input
+        """Drive the input that `start` in [dut] names. Each reset lowers it."""
+
     def send(self, frame: Frame, sent: Sent = ignore, *, symbols: str = "") -> None:
         """Queue a packet for the cable. On lanes, `symbols` may go in its place.
 
@@ -200,13 +205,19 @@ class Backend(ABC):
         """Give the device what `attachment` leaves of a packet."""
 
     def _received(self, frame: Frame) -> None:
+        if self.form is Form.ROCE:  # it has no PktLen at which it could be cut
+            frame = Frame(bytes(frame.data + frame.spare), frame.time, frame.bad)
         self._record(frame := self.attachment.outward(frame), from_device=True)
         self.listener.from_device(frame)
 
     def _record(self, frame: Frame, *, from_device: bool) -> None:
         if self.pcap:
             self.pcap.write(
-                frame.data, nanoseconds=frame.time, from_device=from_device, bad=frame.bad
+                frame.data,
+                nanoseconds=frame.time,
+                from_device=from_device,
+                bad=frame.bad,
+                form=self.form,
             )
 
     def _restart_pcap(self) -> None:

@@ -1,10 +1,12 @@
 """The other end of the cable, for a device behind any back end."""
 
+from collections import deque
 from collections.abc import Callable
 from math import ceil
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ibgold.check.finding import Finding
+from ibgold.check.record import Form, Found
 from ibgold.config.file import Config
 from ibgold.dut.backend import TICK_CLOCKS, Backend, Listener, Source
 from ibgold.dut.exact import ExactScoreboard
@@ -18,9 +20,16 @@ from ibgold.mad.attributes import PortInfo, PortState
 from ibgold.mad.datagram import Method
 from ibgold.mad.packet import Packet
 from ibgold.signals.stream import Frame
+from ibgold.wire import roce
+from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.link_packet import LinkPacket
 
+if TYPE_CHECKING:
+    from ibgold.dut.rdma import WatchedHost
+    from ibgold.rdma import RdmaHost
+
 _STRAY_CLOCKS = 500
+_MOST_EARLY = 8
 _PIPELINE_CLOCKS = 64  # for a packet that gets no reply to take its effect
 
 Corrupt = Callable[[Frame], Frame]
@@ -41,10 +50,14 @@ class Partner:
     ) -> None:
         if exact and backend.lanes:
             raise ValueError("exact is for a port that carries packets, and this one has symbols")
+        if exact and config.is_roce:
+            raise ValueError("exact is for InfiniBand, and this device is on RoCEv2")
         self.config, self.device, self.timeout = config, config.device, timeout or backend.timeout
         self._backend, self._now = backend, backend.now
         self.source, self.sink, self.in_reset = backend.source, backend.sink, backend.in_reset
-        self._flow_control = backend.has(Feature.LINK_PACKETS)
+        self._flow_control = backend.has(Feature.LINK_PACKETS) and not config.is_roce
+        self.watched: WatchedHost | None = None  # once `rdma` has been used
+        self._early: deque[bytes] = deque(maxlen=_MOST_EARLY)  # ARP from before that
         self._last_progress = self._data_beats = self._reset_at = 0
         self._failure: AssertionError | None = None
 
@@ -57,13 +70,16 @@ class Partner:
         )
         if backend.lanes and isinstance(self.scoreboard, Scoreboard):
             backend.lanes.on_lost = self.scoreboard.conversation.link_lost
+        if config.is_roce and isinstance(self.scoreboard, Scoreboard):
+            backend.form = Form.ROCE
+            self.scoreboard.expect_roce()
         backend.listener = Listener(
             from_device=self._from_device,
             to_user=self._to_user,
             on_finding=self._on_lanes,
             on_error=self._fail,
             on_tick=self._on_tick,
-            deadline=self._port_deadline,
+            deadline=self._deadline,
         )
         self.port = HostPort()
         self.port_paused = False  # the port then sends nothing, not even credit
@@ -71,6 +87,7 @@ class Partner:
         self.corrupt_in: Corrupt = lambda frame: frame
         self.corrupt_out: Corrupt = lambda frame: frame
         self.received: list[Packet] = []  # data packets from the device
+        self.frames: list[bytes] = []  # on RoCEv2, in their place
         self.delivered: list[bytes] = []  # what its user's logic got
         self.host_delivered: list[bytes] = []  # what the host's port accepted
 
@@ -81,8 +98,26 @@ class Partner:
             raise ValueError(self._backend.lacks[Feature.LANES])
         return self._backend.lanes.cable
 
+    @property
+    def rdma(self) -> "RdmaHost":
+        """The golden host, at the far end of the cable. It is new after each reset.
+
+        From its first use on, the device's connections are judged too.
+        """
+        if not isinstance(self.scoreboard, Scoreboard):
+            raise ValueError("with exact, the model knows no queue pair")
+        if not self.watched:
+            from ibgold.dut.rdma import WatchedHost, host_for  # most benches need none of it
+
+            self.watched = WatchedHost(host_for(self.config.transport))
+            for frame in self._early:
+                self.watched.host.receive(frame)
+        self.watched.advance(self._now())
+        return self.watched.host
+
     async def finish(self) -> None:
         """Wait a while for stray packets. It fails if an expected packet has not come."""
+        self._end_connections()
         await self.drain()
         await self.wait(_STRAY_CLOCKS)
         if not await self.until(lambda: all(sink.idle for sink in self._backend.sinks)):
@@ -98,12 +133,19 @@ class Partner:
         if self._backend.lanes and not await self.until(lambda: self.cable.phy.training.is_up):
             raise Mismatch("the link cannot train: its cable is faulty, or its port disabled")
 
+    def _end_connections(self) -> None:
+        """The golden host falls silent, or else a device that streams would never stop."""
+        if self.watched:
+            self._judge(self.watched.finish())
+        self.watched = None
+
     def _new_scoreboard(self, options: dict[str, Any]) -> Scoreboard:
         return Scoreboard(self.config.stated, **options)
 
     async def _restart(self, clocks: int | None = None) -> None:
-        self._failure = None
+        self._failure = self.watched = None
         await self._backend.reset(clocks)
+        self._early.clear()
         self.scoreboard.reset()
         if isinstance(self.scoreboard, Scoreboard) and not self._backend.has(Feature.RESET):
             self.scoreboard.conversation.port_model.start_as(self._backend.port_at_start)
@@ -186,6 +228,7 @@ class Partner:
             self._raise_failure()
             if done():
                 return True
+            self._send_for_host()
             if (now := self._now()) >= deadline():
                 return False
             until = ceil(now + max(tick, min(now - start, deadline() - now)))
@@ -228,14 +271,32 @@ class Partner:
         self.scoreboard.advance(now)
         if self._flow_control:
             self.port.advance(now - self._reset_at)
-            self._send_next()
+        self._send_next()
 
-    def _port_deadline(self) -> int | None:
-        deadline = self.port.deadline if self._flow_control else None
-        return deadline and self._reset_at + deadline
+    def _deadline(self) -> int | None:
+        port = self.port.deadline if self._flow_control else None
+        timers = port and self._reset_at + port, self.watched and self.watched.host.deadline
+        return min((each for each in timers if each), default=None)
+
+    def _send_for_host(self) -> None:
+        """One packet at a time, so that the host's timers start when its packets really go."""
+        if not self.watched:
+            return
+        self.watched.advance(self._now())
+        if self.port_paused or self.in_reset() or self.scoreboard.is_changing:
+            return
+        if not self._flow_control:
+            if self._backend.is_free and (data := self.watched.host.transmit()):
+                self._backend.send(self.corrupt_in(Frame(data)), self._to_device)
+        elif (
+            self.port.is_active and not self.port.backlog and (data := self.watched.host.transmit())
+        ):
+            self.send_with_credit(data[:-TRAILER_SIZE])
 
     def _send_next(self) -> None:
         """While a Set is on its way, device and model may differ on what they would accept."""
+        if self.watched:
+            self._send_for_host()
         if (
             not self._flow_control
             or self.port.is_quiet
@@ -250,6 +311,7 @@ class Partner:
     def _to_device(self, frame: Frame) -> None:
         self._moved(frame)
         self.scoreboard.to_device(frame.data, bad=frame.bad)
+        self._show_to_monitor(frame, from_device=False)
         self._send_next()
 
     def _from_device(self, frame: Frame) -> None:
@@ -257,18 +319,46 @@ class Partner:
         self._moved(frame, is_trap=isinstance(data, Packet) and data.is_trap)
         if isinstance(data, Packet):
             self.received.append(data)
+        elif self.config.is_roce:
+            self.frames.append(data)
+            self._early += [] if self.watched or roce.locate(data) else [data]
         held = self.sink.has_stalled or self._backend.has(Feature.VIRTUAL_TIME)
         try:
             self.scoreboard.from_device(data, spare=frame.spare, held=held)
         except Mismatch as mismatch:
             self._fail(mismatch)
+        if not (self._flow_control or self.watched):
+            return
+        is_watched = self._show_to_monitor(frame, from_device=True)
+        arrived = self.corrupt_out(Frame(data))
+        if self.watched and is_watched and not arrived.bad:
+            dropped = self.watched.receive(arrived.data)
+            self._judge(dropped if arrived.data == data else [])
         if self._flow_control:
             self.port.use_vls(self.scoreboard.operational_vls)
-            arrived = self.corrupt_out(Frame(data))
             self.port.receive(arrived.data, bad=arrived.bad)
             if self.port.link_port.for_user:
                 self.host_delivered += iter(self.port.deliver, None)
-            self._send_next()
+        self._send_next()
+
+    def _show_to_monitor(self, frame: Frame, *, from_device: bool) -> bool:
+        """Show the monitor of connections a packet, unless its receiver would drop it."""
+        if not self.watched or frame.link_packet or frame.bad or self._failure:
+            return False
+        if not self.watched.is_intact(frame.data):
+            return False
+        assert isinstance(self.scoreboard, Scoreboard)
+        self.watched.advance(frame.time)
+        number = self.scoreboard.packets
+        self._judge(self.watched.watch(frame.data, number, from_device=from_device))
+        return True
+
+    def _judge(self, found: list[Found]) -> None:
+        assert isinstance(self.scoreboard, Scoreboard)
+        try:
+            self.scoreboard.judge(found)
+        except Mismatch as mismatch:
+            self._fail(mismatch)
 
     def _on_lanes(self, found: Finding) -> None:
         assert isinstance(self.scoreboard, Scoreboard)

@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Iterable, Sequence
 
+from ibgold.check.checker import Checker
 from ibgold.check.finding import Finding, finding, hexed
 from ibgold.check.link import rules as link_rules
 from ibgold.check.online import OnlineChecker
 from ibgold.check.packet.headers import Identity
-from ibgold.check.record import Found, Record
+from ibgold.check.record import DEVICE, Form, Found, Record, Tap
 from ibgold.check.rule import Severity
 from ibgold.check.sma import rules
-from ibgold.check.sma.expectation import Expectation
+from ibgold.check.sma.expectation import DONT_CARE, Expectation
 from ibgold.config.dut import TimeScale
 from ibgold.report.verdict import explain
 from ibgold.wire.crc import VCRC_SIZE, is_second_vcrc
@@ -48,6 +49,11 @@ class Scoreboard:
         )
         self.warnings: list[Found] = []
         self.packets = 0
+        self._form = Form.PACKET
+
+    def expect_roce(self) -> None:
+        """The cable carries frames, so there is no SMA and no link layer to judge."""
+        self._form = Form.ROCE
 
     @property
     def is_changing(self) -> bool:
@@ -67,7 +73,10 @@ class Scoreboard:
         self.conversation.advance(now)
 
     def to_device(self, data: bytes, *, bad: bool = False) -> Expectation:
-        return self.conversation.to_device(self._record(data), bad=bad)
+        record = self._record(data)
+        return (
+            DONT_CARE if self._form is Form.ROCE else self.conversation.to_device(record, bad=bad)
+        )
 
     def from_device(self, data: bytes, *, spare: bytes = b"", held: bool = False) -> None:
         """`spare` is the rest of the last beat, on a stream that does not say where packets end.
@@ -75,6 +84,10 @@ class Scoreboard:
         `held` says that the bench may have kept the packet waiting, so it cannot be called late.
         """
         record = self._record(data)
+        if self._form is Form.ROCE:
+            record.tap = Tap(DEVICE, Form.ROCE, is_bench=True)
+            self.judge((record, each) for each in Checker().feed(record))
+            return
         found = self.conversation.from_device(record)
         found = [each for each in found if not (held and each.rule == rules.LATE.id)]
         if is_second_vcrc(data, spare):

@@ -7,6 +7,7 @@ clock here: every wait is in simulated time, so a slow simulator never causes a 
 import dataclasses
 from collections import deque
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ibgold.endpoint.link.credits import LONGEST_UPDATE_GAP
 from ibgold.endpoint.smi import asks
@@ -17,13 +18,17 @@ from ibgold.fabric.port import AdapterPort
 from ibgold.fabric.protocol import TIMED_OUT, Message
 from ibgold.host.host import TRIES
 from ibgold.host.replies import why_discarded
-from ibgold.mad.attributes import PhysicalState, PortInfo, PortState, takes_link_down
+from ibgold.mad.attributes import NodeInfo, PhysicalState, PortInfo, PortState, takes_link_down
 from ibgold.mad.datagram import RESPONSE_BIT, MadHeader, Method, MgmtClass, Status
 from ibgold.mad.packet import Packet
 from ibgold.mad.requests import port_info_set, subn_get
 from ibgold.wire.data_packet import TRAILER_SIZE
 from ibgold.wire.headers import PSN_MODULUS
 from ibgold.wire.link_packet import LinkPacket
+from ibgold.wire.opcodes import UD_OPCODES
+
+if TYPE_CHECKING:
+    from ibgold.rdma import RdmaHost
 
 _OWN = 0  # the client number of the adapter's own requests
 _CLIENT_SHIFT = 48  # a TID's top 16 bits are free for the client's number
@@ -55,7 +60,9 @@ class Adapter:
         self.deliveries: deque[tuple[int, Message]] = deque()
         self.unanswered: list[Request] = []  # the subnet manager's, and the adapter's own
         self.endpoint: PortInfo | None = None  # as it last replied
+        self.endpoint_guid = 0  # that of its port
         self.needs_sweep = False  # a program other than the subnet manager took the link down
+        self.rdma: RdmaHost | None = None  # its queue pairs above 1, and its CM
         self.now = 0
         self._clock, self._timeout = clock, timeout
         self._sm: int | None = None
@@ -151,7 +158,7 @@ class Adapter:
         # The port chooses a data packet's VL, which is in the first byte and the VCRC.
         if request and data[1:-2] == request.packet[1:-2]:
             request.sent, request.deadline = request.sent + 1, self.now + self._timeout
-        elif not isinstance(data, LinkPacket):
+        elif not isinstance(data, LinkPacket) and not (self.rdma and _is_connected(data)):
             clocks = _TRAP_CLOCKS
         self._quiet_at = self.now + (self._timeout if self._in_flight else clocks * self._clock)
 
@@ -231,6 +238,11 @@ class Adapter:
         return True
 
     def _drain_port(self) -> None:
+        # One packet at a time, so that the host's timers start when its packets really go.
+        is_free = not (self._in_flight or any(self.port.link_port.sender.queues))
+        is_active = self.port.link_port.link.state == PortState.ACTIVE
+        if self.rdma and is_free and is_active and (own := self.rdma.transmit()):
+            self.port.send(own[:-TRAILER_SIZE])
         for data in iter(self.port.transmit, None):
             if isinstance(data, Packet) and mads.is_local(data, self.port):
                 self._to_host(data)
@@ -247,6 +259,8 @@ class Adapter:
         if request.discarded:
             return
         smp = packet.smp
+        if smp and smp.attribute_id == NodeInfo.ID and smp.status == Status.OK:
+            self.endpoint_guid = packet.attribute(NodeInfo).port_guid
         if smp and smp.attribute_id == PortInfo.ID and smp.status == Status.OK:
             self.endpoint = packet.attribute(PortInfo)
             if request.client == _OWN and self.endpoint.port_state == PortState.DOWN:
@@ -269,3 +283,8 @@ class Adapter:
 
     def _bounces(self, request: Request, wanted: PortInfo) -> bool:
         return request.client != self._sm and takes_link_down(wanted)
+
+
+def _is_connected(data: bytes) -> bool:
+    """A steady flow of these must not hold the MADs back for ever."""
+    return bool((bth := Packet.of(data).bth) and bth.opcode < UD_OPCODES.start)

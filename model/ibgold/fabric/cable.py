@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from ibgold.check.finding import Finding
-from ibgold.dut.backend import Backend, Listener
+from ibgold.dut.backend import Backend, Listener, ignore
 from ibgold.dut.backends.virtual_time import SoftwareBackend, complete
 from ibgold.dut.errors import DeviceFault
 from ibgold.dut.features import Feature
@@ -22,6 +22,7 @@ class Link(NamedTuple):
     clock: int  # the device's clock period, in ns
     findings: Sequence[Finding] = ()  # from its reset, and from training it
     is_up: bool = True
+    lacks_user_in: str = ""  # why the user's logic cannot be played
 
 
 class Crossing(NamedTuple):
@@ -38,12 +39,15 @@ class RunRequest(NamedTuple):
 
     packets: Sequence[bytes]
     until: int
+    from_user: Sequence[bytes] = ()  # LRH to pad, for the device's port for the user's logic
+    start: bool = False  # the level of the input that `start` in [dut] names
 
 
 class Progress(NamedTuple):
     now: int
     crossings: Sequence[Crossing]
     findings: Sequence[Finding] = ()  # in the endpoint's symbols, or a fault of its code
+    to_user: Sequence[bytes] = ()
 
 
 class BackendCable:
@@ -53,8 +57,10 @@ class BackendCable:
         self._backend = backend
         self._crossings: list[Crossing] = []
         self._findings: list[Finding] = []
+        self._to_user: list[bytes] = []
         backend.listener = Listener(
             from_device=lambda frame: self._crossed(frame, from_device=True),
+            to_user=lambda frame: self._to_user.append(bytes(frame.data)),
             on_finding=lambda found: self._findings.append(found),
             on_error=self._failed,
         )
@@ -68,16 +74,20 @@ class BackendCable:
             await backend.wait(_POLL_CLOCKS * backend.clock_ns)
         findings, self._findings = self._findings, []
         is_up = not backend.lanes or backend.lanes.is_up
-        return Link(backend.has(Feature.LINK_PACKETS), math.ceil(backend.clock_ns), findings, is_up)
+        clock, lacks = math.ceil(backend.clock_ns), backend.lacks.get(Feature.USER_IN, "")
+        return Link(backend.has(Feature.LINK_PACKETS), clock, findings, is_up, lacks)
 
     async def carry(self, request: RunRequest) -> Progress:
         backend = self._backend
         for packet in request.packets:
             backend.send(Frame(packet), self._crossed)
+        for body in request.from_user:
+            backend.send_from_user(body, ignore)
+        backend.set_start(request.start)
         while not self._crossings and (backend.now() < request.until or self._is_held_up()):
             await backend.run(max(request.until, backend.now() + 1), lambda: self._crossings)
-        progress = Progress(backend.now(), self._crossings, self._findings)
-        self._crossings, self._findings = [], []
+        progress = Progress(backend.now(), self._crossings, self._findings, self._to_user)
+        self._crossings, self._findings, self._to_user = [], [], []
         return progress
 
     def _is_held_up(self) -> bool:

@@ -72,6 +72,10 @@ class Fabric(Session):
         """Put any bytes on the cable, as from the host, and give the endpoint time to react."""
         self._drive(self._send(packets))
 
+    def send_from_user(self, *bodies: bytes) -> None:
+        """Play the endpoint's own logic: give its port these packets, LRH to pad."""
+        self._drive(self._send_from_user(bodies))
+
     def until(self, done: Callable[[], object], seconds: float = 60) -> bool:
         """Let simulated time run until `done`. False if that takes `seconds` of real time."""
         return self._drive(self._until(done, seconds))

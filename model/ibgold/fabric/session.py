@@ -14,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, TYPE_CHECKING, TypeVar
 
 from ibgold.check.finding import Finding
 from ibgold.check.packet.headers import Identity
@@ -34,6 +34,9 @@ from ibgold.host.sweep import BringUpError
 from ibgold.mad.attributes import PortInfo
 from ibgold.mad.packet import Packet
 from ibgold.report.words import printable
+
+if TYPE_CHECKING:
+    from ibgold.rdma import RdmaHost
 
 T = TypeVar("T")
 Steps = Generator[RunRequest | None, Progress | None, T]  # None: the cable has nothing to do
@@ -65,6 +68,8 @@ class Session:
         self._trace = Trace(identity, None)
         self._last_busy = 0.0
         self._is_up = False
+        self._from_user: list[bytes] = []
+        self.delivered: list[bytes] = []  # what the endpoint's user's logic got, LRH to pad
 
     @property
     def port_info(self) -> PortInfo | None:
@@ -96,6 +101,25 @@ class Session:
         """What the checker has found in the endpoint's packets."""
         return [finding for _, finding in self._trace.findings]
 
+    @property
+    def rdma(self) -> "RdmaHost":
+        """The golden host, on the port that OpenSM manages. It moves only during `until`."""
+        if not self._trace.watched:
+            from ibgold.dut.rdma import WatchedHost  # most fabrics need none of it
+            from ibgold.rdma import RdmaHost
+            from ibgold.rdma.links import InfiniBandLink
+
+            if not (self._is_up and self.port_info and self.lid):
+                raise FabricError("the host has no LID until OpenSM has brought the fabric up")
+            host = self._adapter.rdma = RdmaHost(self._adapter.port.lid)
+            assert isinstance(host.link, InfiniBandLink)
+            prefix = self.port_info.gid_prefix << 64
+            host.link.gids = {self._adapter.port.lid: prefix | PORT_GUID}
+            host.link.gids[self.lid] = prefix | self._adapter.endpoint_guid
+            self._trace.watched = WatchedHost(host)
+        self._trace.watched.advance(self.now)
+        return self._trace.watched.host
+
     def _prepare(self) -> None:
         """All that can fail before a simulator is built."""
         self._tools = find_tools()
@@ -108,7 +132,7 @@ class Session:
             self._trace = Trace(self._identity, pcap)
 
     def _start(self, link: Link) -> Steps[None]:
-        self._clock = link.clock
+        self._clock, self._lacks_user_in = link.clock, link.lacks_user_in
         self._adapter = Adapter(
             flow_control=link.flow_control, clock=link.clock, timeout=self._timeout * link.clock
         )
@@ -171,16 +195,20 @@ class Session:
                 self._follow_sm(sm)
             if done():
                 return
+            if watched := self._trace.watched:
+                watched.advance(self.now)
             packets, until = adapter.transmit(), adapter.deadline
             if until is None and keep_time:
                 until = adapter.port.deadline or self.now + _STRIDE_CLOCKS * self._clock
             if until is None:
                 yield None
                 continue
-            progress = yield RunRequest(
-                packets, min(until, self.now + _STRIDE_CLOCKS * self._clock)
-            )
+            timer = watched.host.deadline if watched else None
+            until = min(until, timer or until, self.now + _STRIDE_CLOCKS * self._clock)
+            from_user, self._from_user = self._from_user, []
+            progress = yield RunRequest(packets, until, from_user, start=bool(watched))
             assert progress
+            self.delivered += progress.to_user
             for crossing in progress.crossings:
                 self._trace.add(crossing)
                 adapter.crossed(crossing)
@@ -239,6 +267,13 @@ class Session:
         for packet in packets:
             self._adapter.inject(packet)
         yield from self._serve(lambda: self._adapter.deadline is None)
+
+    def _send_from_user(self, bodies: Sequence[bytes]) -> Steps[None]:
+        if self._lacks_user_in or not all(bodies):
+            raise ValueError(self._lacks_user_in or "a stream cannot carry a packet of no bytes")
+        self._from_user += bodies
+        end = self.now + self._timeout * self._clock
+        yield from self._serve(lambda: self.now >= end, keep_time=True)
 
     def _until(self, done: Callable[[], object], seconds: float) -> Steps[bool]:
         expired = _timer(seconds)

@@ -1,7 +1,7 @@
 """Every packet on a fabric's cable: checked, kept, and written to a pcap."""
 
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from ibgold.capture.pcap.writer import PcapWriter
 from ibgold.check.checker import Checker
@@ -14,6 +14,9 @@ from ibgold.mad.packet import Packet
 from ibgold.report.verdict import explain
 from ibgold.wire.link_packet import LinkPacket
 
+if TYPE_CHECKING:
+    from ibgold.dut.rdma import WatchedHost
+
 
 class Trace:
     """Only the endpoint is under test, so `findings` leaves out what the host was told to send."""
@@ -21,6 +24,7 @@ class Trace:
     def __init__(self, identity: Identity | None, pcap: BinaryIO | None) -> None:
         self.packets: list[Packet] = []
         self.findings: list[tuple[Record, Finding]] = []
+        self.watched: WatchedHost | None = None  # it is given the endpoint's packets
         self._checker = Checker(identity)
         self._pcap = PcapWriter(pcap, is_bench=True) if pcap else None
 
@@ -36,6 +40,12 @@ class Trace:
         found = self._checker.feed(record)
         if crossing.from_device:
             self.findings += [(record, each) for each in found]
+        if self.watched and not (link_packet or crossing.bad) and self.watched.is_intact(data):
+            self.watched.advance(crossing.time)
+            self.findings += self.watched.watch(
+                data, record.number, from_device=crossing.from_device
+            )
+            self.findings += self.watched.receive(data) if crossing.from_device else []
 
     def add_on_lanes(self, findings: Iterable[Finding]) -> None:
         """Faults in the endpoint's symbols, which are in no whole packet."""

@@ -48,13 +48,29 @@ SIDR_STATUSES = {
 }
 
 
-def _is_ip(service_id: int) -> bool:
+def ip_service_id(port: int, protocol: str = "TCP") -> int:
+    """The service ID for a port number of rdma_cm. UD services have the protocol "UDP"."""
+    spaces = {name: code for code, name in _PORT_SPACES.items()}
+    if protocol not in spaces or not 0 <= port <= 0xFFFF:
+        raise ValueError(f"there is no {protocol} port {port}")
+    return _IP_PREFIX << 24 | spaces[protocol] << 16 | port
+
+
+def is_ip_service(service_id: int) -> bool:
     return service_id >> 24 == _IP_PREFIX
 
 
+def _port_of(service_id: int) -> str:
+    space = _PORT_SPACES.get(service_id >> 16 & 0xFF) if is_ip_service(service_id) else None
+    return f"{space} port {service_id & 0xFFFF}" if space else ""
+
+
 def show_service(service_id: int) -> str:
-    space = _PORT_SPACES.get(service_id >> 16 & 0xFF) if _is_ip(service_id) else None
-    return f"0x{service_id:016X}" + (f" ({space} port {service_id & 0xFFFF})" if space else "")
+    return f"0x{service_id:016X}" + (f" ({port})" if (port := _port_of(service_id)) else "")
+
+
+def name_service(service_id: int) -> str:
+    return _port_of(service_id) or f"service 0x{service_id:016X}"
 
 
 def _show_timeout(code: int) -> str:
@@ -250,7 +266,7 @@ def cm_layers(mad: bytes, at: int) -> list[Layer]:
         add("primary_path", CMPath, "Primary path")
         if any(message.alternate_path):
             add("alternate_path", CMPath, "Alternate path")
-    if isinstance(message, REQ | SIDRRequest) and _is_ip(message.service_id):
+    if isinstance(message, REQ | SIDRRequest) and is_ip_service(message.service_id):
         add("private_data", _IPInREQ if isinstance(message, REQ) else _IPInSIDRRequest)
     return layers
 

@@ -1,6 +1,7 @@
 """The verdict on captures: how far bring-up got, then each cause once, the gravest first."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,11 +14,13 @@ from ibgold.check.offline.progress import Stage
 from ibgold.check.packet.rules import ICRC
 from ibgold.check.record import Record
 from ibgold.check.rule import Severity
-from ibgold.report.verdict import explain, item
+from ibgold.report import connections
+from ibgold.report.verdict import WIDTH, explain, item
 from ibgold.report.words import count, moment, printable
 
 MOST_CAUSES = 40
 _NUMBER = re.compile(r"\b(0x)?[0-9A-F]+\b")
+_STOPS = ("rc.nak", "rc.no-ack", "rc.psn", "cm.rejected", "cm.no-reply")
 _STYLES = {"PASS": "bold green", "FAIL": "bold red"}
 _STAGES = {
     Stage.ASKED: "NodeInfo is asked for, and no valid reply shows",
@@ -38,18 +41,23 @@ class Cause(NamedTuple):
 def verdict(checker: CaptureChecker, *, strict: bool = False) -> Text:
     word = outcome(checker, strict=strict)
     lines = [Text.assemble((word, _STYLES.get(word, "bold yellow")), f": {headline(checker)}")]
-    lines += [Text(f"  {label + ':':<10}{text}") for label, text in outline(checker)]
+    for label, text in outline(checker):
+        start = f"  {label + ':':<10}"
+        lines.append(
+            Text(textwrap.fill(text, WIDTH, initial_indent=start, subsequent_indent=" " * 12))
+        )
     return Text("\n\n").join([Text("\n").join(lines), *findings(checker)])
 
 
 def outcome(checker: Checker, *, strict: bool = False) -> str:
-    """PASS covers neither text that was not read, nor a log that reports errors."""
+    """PASS covers no text that was not read, no log of errors and no connection that stopped."""
     rules = {rule for rule, _ in checker.tally}
     if "capture.unread" in rules and checker.passed():
         return "NO VERDICT"
     if not checker.passed(strict=strict):
         return "FAIL"
-    return "WARN" if any(rule.startswith("log.") for rule in rules) else "PASS"
+    has_stopped = any(checker.tally[rule, Severity.WARNING] for rule in _STOPS)
+    return "WARN" if has_stopped or any(rule.startswith("log.") for rule in rules) else "PASS"
 
 
 def findings(checker: Checker) -> Iterator[Text]:
@@ -90,6 +98,7 @@ def outline(checker: CaptureChecker) -> Iterator[tuple[str, str]]:
         yield "CRCs", f"good in packet{'s' * (len(good) > 1)} {numbers}"
     elif intact:
         yield "CRCs", f"good in {count(intact, 'packet')}"
+    yield from connections.outline(checker.connections, checker.unlisted_connections)
 
 
 def causes(checker: Checker) -> list[Cause]:

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 
 from ibgold.check.finding import Finding
 from ibgold.check.offline.checker import CaptureChecker
-from ibgold.check.record import DEVICE, Record
+from ibgold.check.record import DEVICE, Form, Record
 from ibgold.mad.datagram import RESPONSE_BIT, Method
 from ibgold.mad.packet import Packet
 from ibgold.report import capture
 from ibgold.report.page import MOST_RUNGS, Rung, microseconds, render, rung, shows_link_packets
 from ibgold.report.verdict import place
 from ibgold.report.words import moment
+from ibgold.wire import roce
 
 _KEPT = 16_384  # a capture's first packets; later, only those before the first finding of a rule
 _RECENT = 256
@@ -91,6 +92,9 @@ def _when(record: Record) -> str:
 
 def _is_returning(record: Record) -> bool:
     """Where the capture does not tell the sides apart, the manager's has the lower LID."""
+    if record.tap.form is Form.ROCE and (parts := roce.locate(record.data)):
+        source, destination = roce.addresses(record.data, parts)
+        return source > destination
     packet = Packet(record.data)
     if not record.is_data_packet or not packet.lrh:
         return False

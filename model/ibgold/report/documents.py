@@ -8,6 +8,7 @@ from ibgold.check.checker import Checker
 from ibgold.check.finding import Finding
 from ibgold.check.offline.checker import CaptureChecker
 from ibgold.check.record import Record
+from ibgold.report.connections import connection_document
 from ibgold.report.fields import Decoded, decoded_json
 from ibgold.report.words import sender
 
@@ -29,7 +30,10 @@ def check_document(checker: Checker) -> dict[str, Any]:
 
 def capture_document(checker: CaptureChecker) -> dict[str, Any]:
     _, stage, lid = checker.progress
-    return check_document(checker) | {"bring_up": {"stage": stage.name.lower(), "lid": lid or None}}
+    return check_document(checker) | {
+        "bring_up": {"stage": stage.name.lower(), "lid": lid or None},
+        "connections": [connection_document(each) for each in checker.connections],
+    }
 
 
 def finding_document(record: Record, finding: Finding) -> dict[str, Any]:

@@ -24,7 +24,7 @@ Style = Callable[[Placed, bool], Callable[[bytes], str]]
 _MOST_TABLES = _MOST_ROWS = 2048
 _MOST_TEXTS = 256  # of one row
 _LONGEST_KEPT = 64  # bytes
-_NEVER_ALIKE = ("payload", "icrc", "vcrc", "ip", "udp")
+_NEVER_ALIKE = ("payload", "icrc", "vcrc")
 
 
 class Table:
@@ -112,7 +112,9 @@ def _link_table(size: int, style: Style) -> Table:
 
 @memoized(_MOST_TABLES)
 def _roce_table(parts: roce.Frame | None, plan: Plan | None, size: int, style: Style) -> Table:
-    if not parts or not parts.has_room or parts.end > size:
+    from ibgold.wire.ethernet import envelope_of  # most captures need none of it
+
+    if not (parts and parts.fits(size)):
         return Table(place_bytes("Frame", 0, size), style)
     transport = [*place(BTH, parts.bth), *place_bytes("Payload", parts.bth + BTH.SIZE, parts.icrc)]
     if plan:
@@ -122,11 +124,6 @@ def _roce_table(parts: roce.Frame | None, plan: Plan | None, size: int, style: S
             for each in tile(plan.places(), plan.size)
             if 8 * roce.NATIVE_BTH_AT <= each.field.offset < 8 * plan.icrc_at
         ]
-    places = [
-        *place_bytes("Ethernet", 0, parts.ip),
-        *place_bytes("IP", parts.ip, parts.udp),
-        *place_bytes("UDP", parts.udp, parts.bth),
-        *transport,
-        *place_bytes("ICRC", parts.icrc, parts.end),
-    ]
+    envelope = [each for at, layout in envelope_of(parts) for each in place(layout, at)]
+    places = [*tile(envelope, parts.bth), *transport, *place_bytes("ICRC", parts.icrc, parts.end)]
     return Table(places, style)

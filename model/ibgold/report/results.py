@@ -1,12 +1,14 @@
 """What a run of the conformance suite found, as plain data."""
 
+import re
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal, Self
 
+from ibgold.capture.raw.detect import is_network_traffic
 from ibgold.check.device_rules import FEATURE_ABSENT
 from ibgold.check.finding import Finding
-from ibgold.check.record import Record
+from ibgold.check.record import Form, Record, Tap
 from ibgold.check.rule import Severity
 
 
@@ -31,7 +33,9 @@ class Crossing:
 
     @property
     def record(self) -> Record:
-        return Record(bytes.fromhex(self.data), number=self.number, link_packet=self.link_packet)
+        data = bytes.fromhex(self.data)
+        tap = Tap(form=Form.ROCE if is_network_traffic(data) else Form.PACKET)
+        return Record(data, number=self.number, tap=tap, link_packet=self.link_packet)
 
 
 @dataclass
@@ -156,5 +160,7 @@ def _cause_of(located: LocatedFinding) -> tuple[str, ...]:
     message = finding.message.partition("\n")[0]
     field_name = message.partition(", and should")[0].rpartition(" is ")[0]
     is_framing = finding.rule.startswith(("crc.", "frame."))
+    if finding.rule.startswith(("rc.", "cm.")):  # each test has other PSNs and sizes
+        field_name = re.sub(r"\b(0x)?[0-9A-F][0-9A-F.]*\b", "", message)
     subject = finding.cause if is_framing else field_name or message
     return finding.rule, finding.severity, located.waiver, subject

@@ -29,15 +29,20 @@ def summary(record: Record) -> str:
 
         return str(Command(record.data))
     if record.tap.form is Form.ROCE:
-        if native := roce.as_native(record.data):
-            return f"RoCEv2, {Packet(native)}"
-        parts = roce.locate(record.data)
-        start = record.data[parts.bth :] if parts else b""
-        opcode = BTH.FIELDS["opcode"].text(start[0]) if start else "missing"
-        return f"RoCEv2, OpCode {opcode}"
+        return _frame_summary(record.data)
     if record.link_packet:
         return "link packet"
     return str(Packet(record.data)) if record.number else ""
+
+
+def _frame_summary(frame: bytes) -> str:
+    if not (parts := roce.locate(frame)):
+        return "frame that is not RoCE"
+    version = "RoCEv1" if parts.is_v1 else "RoCEv2"
+    if native := roce.as_native(frame):
+        return f"{version}, {Packet(native)}"
+    start = frame[parts.bth :]
+    return f"{version}, OpCode {BTH.FIELDS['opcode'].text(start[0]) if start else 'missing'}"
 
 
 def moment(record: Record) -> str:
@@ -49,6 +54,8 @@ def moment(record: Record) -> str:
 
 def sender(record: Record) -> str:
     """Who sent a packet, as far as the packet itself tells."""
+    if record.tap.form is Form.ROCE and (parts := roce.locate(record.data)):
+        return roce.show_address(roce.addresses(record.data, parts)[0])
     packet = Packet(record.data)
     if record.link_packet or not packet.lrh or record.tap.form in (Form.ROCE, Form.SRP):
         return "unknown"

@@ -84,6 +84,8 @@ def check_wiring(dut: Dut, top: Top) -> Wiring:
         claims.claim("dut.reset" + f".{number}" * (len(dut.resets) > 1), reset.signal, "input")
     if dut.link_up:
         claims.claim("dut.link_up", dut.link_up, "input")
+    if dut.start:
+        claims.claim("dut.start", dut.start, "input")
     for name, value in dut.tie.items():
         port = claims.claim("dut.link_up" if name == dut.link_up else "dut.tie", name, "input")
         if value < 0 or value >> (port.width or value.bit_length()):

@@ -3,7 +3,7 @@
 from ibgold.mad.records import GIDNotice, InformInfo, NodeRecord, PathRecord, PortInfoRecord
 from ibgold.mad.requests import mad_packet
 from ibgold.sa.forwarder import Forwarder, Subscription
-from ibgold.sa.mads import get_table, set_inform_info, table
+from ibgold.sa.mads import get_path, get_table, set_inform_info, table
 
 __all__ = [
     "Forwarder",
@@ -13,6 +13,7 @@ __all__ = [
     "PathRecord",
     "PortInfoRecord",
     "Subscription",
+    "get_path",
     "get_table",
     "mad_packet",
     "set_inform_info",

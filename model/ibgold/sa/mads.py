@@ -13,17 +13,27 @@ from ibgold.mad.records import (
     SA_CLASS_VERSION,
     InformInfo,
     Issuer,
+    PathRecord,
     SAHeader,
     stride_of,
 )
 from ibgold.mad.requests import SM_LID, mad_packet
 from ibgold.mad.rmpp import WHOLE_MESSAGE, RMPPHeader
 
+_BY_LIDS = 0x30  # the bits of a PathRecord's DLID and SLID, in ComponentMask
+
 
 def get_table(kind: type[Attribute], *, from_lid: int, **fields: Any) -> Packet:
     """A request for every record of a kind, to the SA at LID 1. `fields` go to `Packet.edit`."""
     mad = _single(Method.GET_TABLE, kind, b"")
     return mad_packet(mad, dlid=SM_LID, slid=from_lid).edit(**fields)
+
+
+def get_path(dlid: int, *, from_lid: int, **fields: Any) -> Packet:
+    """A request for one PathRecord, from `from_lid` to `dlid`; otherwise as `get_table`."""
+    mad = _single(Method.GET, PathRecord, PathRecord(dlid=dlid, slid=from_lid).pack())
+    packet = mad_packet(mad, dlid=SM_LID, slid=from_lid)
+    return packet.edit(**{"component_mask": _BY_LIDS} | fields)
 
 
 def set_inform_info(info: InformInfo, *, from_lid: int, **fields: Any) -> Packet:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 from ibgold.check.finding import Finding, downgrade_to_warning, finding
 from ibgold.check.packet.headers import wrong_field
-from ibgold.check.record import Record
+from ibgold.check.record import Found, Record
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules
 from ibgold.check.sma.echo import subject
@@ -80,6 +80,8 @@ class TestContext(Partner):
         self.last_expectation = DONT_CARE
         self.has_answered = False  # with anything that looks like an SMP, since the run began
         self._tid = _FIRST_TID
+        # The test may know better than the monitor of connections how grave a warning is.
+        self.on_warning: Callable[[Finding], Finding] = lambda found: found
 
     @property
     def port_model(self) -> PortModel:
@@ -151,7 +153,7 @@ class TestContext(Partner):
         self.scoreboard.conversation.has_pma = False
         self.tell("")
         self.coverage.restart()
-        for seen in (self.received, self.delivered, self.host_delivered, self.updates):
+        for seen in (self.received, self.frames, self.delivered, self.host_delivered, self.updates):
             seen.clear()
         self.transcript.clear()
         if self.backend.lanes:
@@ -176,6 +178,10 @@ class TestContext(Partner):
             yield
         finally:
             self.scoreboard.is_judging = True
+
+    def forget_connections(self) -> None:
+        """The test has broken them on purpose, so how they end is not judged."""
+        self.watched = None
 
     def expect_pma(self) -> None:
         """From now until the next reset, a valid request to the PMA must be answered."""
@@ -365,6 +371,13 @@ class TestContext(Partner):
     def _new_scoreboard(self, options: dict[str, Any]) -> Scoreboard:
         return SuiteScoreboard(self.config.stated, **options)
 
+    def _judge(self, found: list[Found]) -> None:
+        super()._judge([(record, self.on_warning(each)) for record, each in found])
+
+    def _end_connections(self) -> None:
+        """A test ends when it has seen enough, which may be in the middle of a recovery."""
+        self.forget_connections()
+
     def _report(self, found: Finding, about: bytes | None, only_warn: str = "") -> None:
         frames = [each for each in self.transcript if about in (None, each[2].data)]
         number, _, frame = frames[-1] if frames else (0, False, Frame(about or b""))
@@ -381,7 +394,11 @@ class TestContext(Partner):
             self.last_expectation = expectation
         if isinstance(frame.data, Packet) and expectation.rule_if_no_reply:
             self.step = str(frame.data)
-        self.coverage.to_device(frame, expectation, self.port_model)
+        self._show_to_monitor(frame, from_device=False)
+        if self.watched:
+            self.coverage.transport(frame.data, from_device=False)
+        if not self.config.is_roce:
+            self.coverage.to_device(frame, expectation, self.port_model)
         self._send_next()
 
     def _from_device(self, frame: Frame) -> None:
@@ -395,3 +412,5 @@ class TestContext(Partner):
         super()._from_device(frame)
         if not self._failure:
             self.coverage.from_device(frame)
+            if self.watched:
+                self.coverage.transport(frame.data, from_device=True)

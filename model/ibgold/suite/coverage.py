@@ -9,8 +9,11 @@ from ibgold.mad.datagram import DirectedSMP, Method
 from ibgold.mad.notice import Notice
 from ibgold.mad.packet import Packet
 from ibgold.signals.stream import Frame
+from ibgold.wire import roce
 from ibgold.wire.headers import MANAGEMENT_VL
-from ibgold.wire.link_packet import CREDIT_MODULUS, blocks
+from ibgold.wire.link_packet import CREDIT_MODULUS, LinkPacket, blocks
+from ibgold.wire.opcodes import MEANINGS, RESPONSES, WITH_PAYLOAD, Operation
+from ibgold.wire.transport import is_ack, is_rnr
 
 _SETTABLE = (
     "PortInfo",
@@ -22,6 +25,12 @@ _SETTABLE = (
 )
 _SHAPES = [f"{words} words, {grh}" for words in ("even", "odd") for grh in ("GRH", "no GRH")]
 _DATA = [*_SHAPES, "padded", "VL0", "another VL", "credits wrapped"]
+_PARTS = {
+    (True, False): "First",
+    (False, False): "Middle",
+    (False, True): "Last",
+    (True, True): "Only",
+}
 _STATES = ("Init", "Armed", "Active")
 BINS = {
     "dropped": [
@@ -51,15 +60,36 @@ BINS = {
     "data in": _DATA,
     "data out": _DATA,
 }
+_REQUESTS = [
+    *(
+        f"{kind} {part}"
+        for kind in ("Send", "Write")
+        for part in ("First", "Middle", "Last", "Only")
+    ),
+    *("Read", "Compare Swap", "Fetch Add", "padded", "PSN wrapped"),
+]
+_RESPONSES = [
+    *(f"Read Response {part}" for part in ("First", "Middle", "Last", "Only")),
+    *("Atomic Acknowledge", "ACK", "RNR NAK", "NAK 0x60", "NAK 0x61", "NAK 0x62"),
+]
+# Those of the stage `transport`, which only its runs list.
+TRANSPORT_BINS = {
+    "requests in": _REQUESTS,
+    "responses out": _RESPONSES,
+    "requests out": _REQUESTS,
+    "responses in": _RESPONSES,
+}
 
 
 class Coverage:
     def __init__(self) -> None:
         self.hits: Counter[str] = Counter()  # by "group/bin"
         self._blocks: Counter[tuple[str, int]] = Counter()
+        self._psns: dict[str, int] = {}  # the last of each group
 
     def restart(self) -> None:
         self._blocks.clear()
+        self._psns.clear()
 
     def to_device(self, frame: Frame, expectation: Expectation, model: PortModel) -> None:
         if frame.link_packet:
@@ -101,6 +131,28 @@ class Coverage:
             self._hit("trap", str(packet.attribute(Notice).trap_number))
         else:
             self._hit("status", f"0x{smp.status:04X}")
+
+    def transport(self, data: bytes, *, from_device: bool) -> None:
+        packet = Packet.of(roce.as_native(data) or data)
+        bth = None if isinstance(data, LinkPacket) else packet.bth
+        if not (bth and (meaning := MEANINGS.get(bth.opcode))) or meaning.service == "UD":
+            return
+        operation = meaning.operation
+        name, part = operation.value, _PARTS[meaning.is_first, meaning.is_last]
+        if operation in WITH_PAYLOAD:
+            name += f" {part}"
+        elif operation is Operation.ACKNOWLEDGE and (aeth := packet.aeth):
+            name = "RNR NAK" if is_rnr(aeth.syndrome) else f"NAK 0x{aeth.syndrome:02X}"
+            name = "ACK" if is_ack(aeth.syndrome) else name
+        kind = "responses" if operation in RESPONSES else "requests"
+        group = f"{kind} {'out' if from_device else 'in'}"
+        before, self._psns[group] = self._psns.get(group, 0), bth.psn
+        names = [
+            name,
+            *["padded"] * bool(bth.pad_cnt),
+            *["PSN wrapped"] * (before - bth.psn > 1 << 23),
+        ]
+        self.hits.update(f"{group}/{each}" for each in names if each in TRANSPORT_BINS[group])
 
     def _data(self, group: str, packet: Packet) -> None:
         if packet.lrh and packet.bth and (vl := packet.lrh.vl) != MANAGEMENT_VL:

@@ -43,6 +43,24 @@ def check_waivers(config: Config) -> None:
         raise InputError(f"{config.path}: waivers: {error}") from None
 
 
+def check_transport(config: Config, stages: Sequence[str], names: Sequence[str]) -> None:
+    """Raises InputError if the file rules out a stage that is asked for."""
+    asked = {*stages, *(stage_of(name) for name in names if name in TESTS)} & {*STAGES}
+    if "transport" in asked and not config.transport:
+        raise InputError(
+            f"the stage transport needs a [transport] table, and {config.path} has none"
+        )
+    if has_no_sma(config) and (other := asked - {"transport"}):
+        reason = "is on RoCEv2" if config.is_roce else "gives a lid, and so has no SMA"
+        raise InputError(
+            f"the stage {min(other)} does not apply: the device in {config.path} {reason}"
+        )
+
+
+def has_no_sma(config: Config) -> bool:
+    return bool(config.transport and (config.transport.is_roce or config.transport.lid))
+
+
 def plan(
     stages: Sequence[str],
     names: Sequence[str],
@@ -51,6 +69,8 @@ def plan(
     has_lanes: bool = False,
     is_software: bool = False,
     is_board: bool = False,
+    has_transport: bool = False,
+    only_transport: bool = False,
 ) -> list[tuple[str, int]]:
     """Each test with its seed, in the order of bring-up. Only random sequences take every seed.
 
@@ -59,6 +79,8 @@ def plan(
     check_names(stages, STAGES, "stage")
     check_names(names, list(TESTS), "test")
     suits = {"any": True, "lanes": has_lanes, "software": is_software, "board": is_board}
+    suits = {kind: it and not only_transport for kind, it in suits.items()}
+    suits["transport"] = has_transport
     chosen = [
         test
         for test in sorted(TESTS.values(), key=lambda it: (STAGES.index(it.stage), it.is_random))

@@ -8,7 +8,7 @@ from ibgold.suite.context import Need, TestContext
 
 Body = Callable[[TestContext], Awaitable[None]]
 
-STAGES = ("train", "discover", "configure", "protect", "traffic")
+STAGES = ("train", "discover", "configure", "protect", "traffic", "transport")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Test:
     def only_for(self) -> str:
         """The kind of back end that it is for. Runs on other kinds do not list it."""
         kinds = {
+            "transport": self.stage == "transport",
             "lanes": Feature.LANES in self.needs,
             "software": Feature.VIRTUAL_TIME in self.needs,
             "board": self.is_for_a_board,

@@ -21,9 +21,10 @@ from ibgold.signals.stream import StreamError
 from ibgold.suite.context import NotRun, TestContext
 from ibgold.suite.no_reply import why_no_reply_to
 from ibgold.suite.options import Option
-from ibgold.suite.plan import REPLAY, Job, stage_of
+from ibgold.suite.plan import REPLAY, Job, has_no_sma, stage_of
 from ibgold.suite.registry import Test
 from ibgold.suite.stages import TESTS
+from ibgold.suite.stages.transport.connection import unseen
 from ibgold.suite.survey import ever_answers, survey, try_bring_up
 
 Hint = Callable[[TestContext], Awaitable[str]]
@@ -52,6 +53,7 @@ async def run_job(
     is_surveyed = is_dead = False
     stopped = ""  # why the rest are not run
     explained: set[str] = set()
+    without_sma = (*_NEED_NO_REPLY, *["transport"] * has_no_sma(t.config))
     for name, seed in job.tests:
         if reason := stopped or ("--skip names it" if name in job.skip else ""):
             result = Result(name, stage_of(name), seed, "not-run", reason)
@@ -69,7 +71,7 @@ async def run_job(
         if has_failed and t.has(Feature.LANES) and not t.lanes.has_trained:
             result.hint = await why_no_link(t)
             stopped = f"the link never trained in {name}"
-        elif has_failed and test.stage not in _NEED_NO_REPLY and not await ever_answers(t):
+        elif has_failed and test.stage not in without_sma and not await ever_answers(t):
             result.hint = await why_no_reply(t)
             stopped = f"no usable reply came in {name}" if result.hint else ""
         else:
@@ -129,6 +131,8 @@ async def run_test(t: TestContext, test: Test, seed: int, steps: Sequence[int] =
     ]
     result.coverage = dict(t.coverage.hits)
     result.not_checked = [*t.backend.not_checked, *_other_ports(t)]
+    if test.stage == "transport":
+        result.not_checked += unseen(t)
     return result
 
 
@@ -149,7 +153,8 @@ def _findings_of(t: TestContext, error: Exception) -> list[Found]:
         return [(Record(error.request, number=max(numbers, default=0)), error.finding)]
     nowhere = Record(b"", number=t.scoreboard.packets + 1)
     if isinstance(error, Mismatch | StreamError):
-        rule = rules.STREAM if isinstance(error, StreamError) else rules.STALLED
+        has_credits = isinstance(error, Mismatch) and not t.config.is_roce
+        rule = rules.STALLED if has_credits else rules.STREAM
         return [(nowhere, finding(rule, f"{str(error)[0].upper()}{str(error)[1:]}."))]
     place = traceback.extract_tb(error.__traceback__)[-1]
     message = (

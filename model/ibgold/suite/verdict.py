@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ibgold.report.results import Result, Verdict
-from ibgold.suite.coverage import BINS
+from ibgold.suite.coverage import BINS, TRANSPORT_BINS
 
 
 def verdict_of(
@@ -19,8 +19,12 @@ def verdict_of(
     messages: Sequence[str] = (),
 ) -> Verdict:
     hits = sum((Counter(result.coverage) for result in results), Counter[str]())
+    stages = {result.stage for result in results}
+    bins = (BINS if stages != {"transport"} else {}) | (
+        TRANSPORT_BINS if "transport" in stages else {}
+    )
     coverage = {
-        group: {name: hits[f"{group}/{name}"] for name in names} for group, names in BINS.items()
+        group: {name: hits[f"{group}/{name}"] for name in names} for group, names in bins.items()
     }
     gaps = {each.reason: each.rules for result in results for each in result.not_checked}
     not_checked = [

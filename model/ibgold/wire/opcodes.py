@@ -1,8 +1,12 @@
 """The RC, UC and UD opcodes, and the extended headers that each puts behind the BTH or DETH."""
 
+from enum import Enum
+from typing import NamedTuple
+
 RC_SEND_FIRST = 0x00
 RC_SEND_ONLY = 0x04
 RC_RDMA_READ_REQUEST = 0x0C
+RC_ACKNOWLEDGE = 0x11
 UC_OPCODES = range(0x20, 0x40)
 UD_OPCODES = range(0x60, 0x80)
 
@@ -44,3 +48,64 @@ OPCODE_NAMES = {
 EXTENDED_HEADERS = {
     opcode: headers for opcode in _SERVICES if (headers := _OPERATIONS[opcode & 0x1F][1])
 }
+
+
+class Operation(Enum):
+    SEND = "Send"
+    WRITE = "Write"
+    READ = "Read"
+    COMPARE_SWAP = "Compare Swap"
+    FETCH_ADD = "Fetch Add"
+    READ_RESPONSE = "Read Response"
+    ACKNOWLEDGE = "Acknowledge"
+    ATOMIC_ACKNOWLEDGE = "Atomic Acknowledge"
+
+    __hash__ = object.__hash__  # that of Enum is slow
+
+
+ATOMICS = (Operation.COMPARE_SWAP, Operation.FETCH_ADD)
+RESPONSES = (Operation.READ_RESPONSE, Operation.ACKNOWLEDGE, Operation.ATOMIC_ACKNOWLEDGE)
+WITH_PAYLOAD = (Operation.SEND, Operation.WRITE, Operation.READ_RESPONSE)
+
+
+class Meaning(NamedTuple):
+    """What an OpCode says. A packet that is a whole message is both its first and its last."""
+
+    service: str
+    operation: Operation
+    is_first: bool
+    is_last: bool
+    headers: tuple[str, ...]  # the extended ones
+    headers_size: int
+
+
+_HEADER_SIZES = {"RETH": 16, "AETH": 4, "AtomicETH": 28, "AtomicAckETH": 8, "ImmDt": 4, "IETH": 4}
+
+
+def _meaning(opcode: int) -> Meaning:
+    name, headers = _OPERATIONS[opcode & 0x1F]
+    named = [each for each in Operation if name.removeprefix("RDMA ").startswith(each.value)]
+    is_first = not ("Middle" in name or "Last" in name)
+    is_last = not ("Middle" in name or "First" in name)
+    size = sum(_HEADER_SIZES[each] for each in headers)
+    return Meaning(_SERVICES[opcode], named[-1], is_first, is_last, headers, size)
+
+
+MEANINGS = {opcode: _meaning(opcode) for opcode in _SERVICES}
+_OPCODES = {
+    (*it[:4], "ImmDt" in it.headers): opcode
+    for opcode, it in MEANINGS.items()
+    if "IETH" not in it.headers
+}
+
+
+def opcode_of(
+    operation: Operation,
+    *,
+    is_first: bool = True,
+    is_last: bool = True,
+    service: str = "RC",
+    immediate: bool = False,
+) -> int:
+    """Only a last packet carries the `immediate` data."""
+    return _OPCODES[service, operation, is_first, is_last, immediate and is_last]

@@ -2,7 +2,14 @@
 
 from ibgold.wire.layout import Layout, uint
 
+# The syndromes of an AETH. An RNR NAK has its timer in the low five bits.
+ACK = 0x1F  # with no credit count
+RNR_NAK = 0x20
+NAK_SEQUENCE_ERROR = 0x60
+NAK_INVALID_REQUEST = 0x61
 NAK_REMOTE_ACCESS_ERROR = 0x62
+NAK_REMOTE_OPERATIONAL_ERROR = 0x63
+ATOMIC_SIZE = 8
 
 _NAKS = {
     0: "PSN sequence error",
@@ -18,11 +25,24 @@ def _steps(code: int) -> int:
     return code if code < 2 else (2 + code % 2) << code // 2 - 1
 
 
+def is_ack(syndrome: int) -> bool:
+    return not syndrome & 0x60
+
+
+def is_rnr(syndrome: int) -> bool:
+    return syndrome & 0x60 == RNR_NAK
+
+
+def rnr_wait(syndrome: int) -> int:
+    """How long an RNR NAK asks the requester to wait, in ns."""
+    return 10_000 * _steps(syndrome & 0x1F or 32)
+
+
 def _show_syndrome(syndrome: int) -> str:
     code = syndrome & 0x1F
     meanings = (
         "ACK, no credit count" if code == 0x1F else f"ACK, credit count {_steps(code)}",
-        f"RNR NAK, wait {_steps(code or 32) / 100:g} ms",
+        f"RNR NAK, wait {rnr_wait(syndrome) / 1e6:g} ms",
         "reserved",
         f"NAK, {_NAKS.get(code, 'reserved code')}",
     )

@@ -61,7 +61,7 @@ def test_a_snapshot_length_cuts_a_packet_off(ibgold, saved):
 UNREADABLE = [
     (pcap(), "no packet found"),
     (pcap()[:10], "ends inside its pcap header"),
-    (pcap(bytes(60), link_type=1), "link type 1, and no RoCEv2 frame"),
+    (pcap(bytes(60), link_type=1), "link type 1, and no RoCE frame"),
     (pcap(bytes(60), link_type=105), "link type 105; those that are read"),
     (pcap() + struct.pack("<8xII", 0xFFFFFFFF, 0), "record 1 claims to hold 4294967295 bytes"),
     (b"\x0a\x0d\x0d\x0a" + bytes(24), "the block before byte 12 makes no sense"),

@@ -23,7 +23,7 @@ def test_every_example_is_listed(ibgold):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_copy_has_all_its_sources_inside_it(ibgold, name):
     assert ibgold("example", name).status == 0
-    for path in (tomls := list(Path(name).rglob("*.toml"))):
+    for path in (tomls := [it for it in Path(name).rglob("*.toml") if it.name != "registers.toml"]):
         files = sources_of(load_config(path)).files
         assert all(each.is_relative_to(Path(name).resolve()) for each in files)
     assert tomls

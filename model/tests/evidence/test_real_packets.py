@@ -93,7 +93,8 @@ def test_a_second_vcrc_on_the_fpga_reply_is_named_with_its_bytes(form, tail):
 def test_the_hardware_capture_has_no_finding(ibgold, capture_file):
     run = ibgold("check", capture_file)
     assert run.status == 0
-    assert run.out == "PASS: 43 packets, no violation\n  CRCs:     good in every packet\n"
+    assert run.out.startswith("PASS: 43 packets, no violation\n  CRCs:     good in every packet\n")
+    assert run.out.count("The CM established it.") == 3
 
 
 def test_captured_packets_are_rebuilt_from_their_headers(captured):

@@ -19,6 +19,8 @@ from ibgold.capture.files import read_records
 from ibgold.fabric import OpenSM
 from ibgold.fabric import fabric as fabric_module
 from ibgold.fabric.cable import Crossing, Progress, SoftwareCable
+from ibgold.rdma import RdmaHost, WorkStatus
+from ibgold.sa import PathRecord, get_path
 
 pytestmark = pytest.mark.usefixtures("ib_fabric")  # which skips without the tools
 
@@ -196,3 +198,29 @@ def test_a_violation_after_bring_up_fails_the_command(ibgold, corrupt):
     run = ibgold("fabric", "--", "sh", "-c", "smpquery guidinfo 2; true")
     assert run.status == 1
     assert "frame.double-vcrc" in run.err
+
+
+def test_the_users_logic_asks_opensm_for_a_path(ib_fabric):
+    fabric = ib_fabric()
+    fabric.send_from_user(get_path(1, from_lid=fabric.lid, tid=7)[:-6])
+    assert fabric.until(lambda: fabric.delivered)
+    reply = Packet.seal(fabric.delivered[0])
+    path = reply.attribute(PathRecord)
+    assert (reply.mad.tid, reply.mad.status, path.slid, path.dlid) == (7, 0, fabric.lid, 1)
+    assert path.sgid & (1 << 64) - 1 == Device().node_guid
+
+
+def test_the_golden_host_connects_over_the_fabric(ib_fabric):
+    """A second golden host plays the user's logic."""
+    fabric = ib_fabric()
+    user, host = RdmaHost(fabric.lid), fabric.rdma
+    region = host.register(8)
+    host.listen(host.create_qp(), 5)
+    user.connect(qp := user.create_qp(), host.address, 5)
+    work = qp.write(b"12345678", region.address, region.r_key)
+    for _ in range(3):
+        fabric.send_from_user(*(each[:-6] for each in iter(user.transmit, None)))
+        while fabric.delivered:
+            user.receive(Packet.seal(fabric.delivered.pop(0)))
+    assert (work.status, region.data, fabric.findings) == (WorkStatus.SUCCESS, b"12345678", [])
+    assert fabric.run("perfquery", fabric.lid, 1).returncode == 0

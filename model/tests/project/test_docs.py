@@ -10,9 +10,11 @@ from support.specimens import ROOT
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["python.md", "sa.md", "srp.md", "transceiver.md"])
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```pycon" in page.read_text()], ids=lambda page: page.name
+)
 def test_the_python_examples_run(page):
-    failed, attempted = doctest.testfile(str(ROOT / "docs" / page), module_relative=False)
+    failed, attempted = doctest.testfile(str(page), module_relative=False)
     assert failed == 0 < attempted
 
 

@@ -199,7 +199,9 @@ def typed(words):
 
 
 def of_one_packet(checker):
-    return [each for _, each in checker.findings if not each.rule.startswith(("trap.", "pkey."))]
+    return [
+        each for _, each in checker.findings if not each.rule.startswith(("trap.", "pkey.", "rc."))
+    ]
 
 
 def resealed(packet):

@@ -287,3 +287,10 @@ def test_verilator_leaves_its_waves_with_the_results(ibgold, tiny):
     tiny()
     assert ibgold("verify", FIRST, "--sim=verilator", "--waves")[0] == 0
     assert [str(each) for each in Path().rglob("*.vcd")] == ["ibgold-results/job-1/waves.vcd"]
+
+
+@pytest.mark.parametrize("name", ["double_vcrc", "last_stage"])
+def test_the_command_that_a_faulty_example_prints_shows_its_fault(ibgold, name):
+    _, *arguments = ibgold("example", name, ".")[1].splitlines()[-1].split()
+    assert ibgold(*arguments)[0] == 1
+    assert [each["rule"] for each in report()["findings"]] == ["frame.double-vcrc"]

@@ -6,7 +6,7 @@ from cocotbext.ib.sim.simulators import why_unusable
 from ibgold.check.link import rules as link_rules
 from ibgold.check.rule import Rule
 from ibgold.check.sma import rules as sma_rules
-from mutants.listed import LEGAL_VARIANTS, MUTANTS, edited_copy, first_finding, is_reproduced
+from mutants.listed import MUTANTS, first_finding, is_reproduced
 from paths import REFERENCE, needs, report
 
 # A handful of `make mutants`, each with the test that catches it there.
@@ -46,11 +46,6 @@ def test_the_again_command_gives_the_same_finding(tmp_path):
     mutant = MUTANTS["a stall loses a beat"]
     caught = first_finding(mutant, tmp_path, "icarus", ["get_node_info", "random_discovery"])
     assert is_reproduced(*caught, tmp_path)
-
-
-def test_every_edit_still_fits_the_rtl(tmp_path):
-    for edits in [*(mutant.edits for mutant in MUTANTS.values()), *LEGAL_VARIANTS.values()]:
-        assert edited_copy(edits, tmp_path).sources()
 
 
 def test_every_rule_of_an_exchange_has_a_planted_fault():

@@ -194,6 +194,7 @@ class CocotbBackend(Backend):
             self._link_up: Any = (
                 ports.link_up and pins["link_up"]
             )  # Icarus drops it if it is unused
+            self._start: Any = pins["start"] if ports.start else None
             self._tell_transactor = pins["resetting"].set
         else:
             names = {
@@ -202,6 +203,7 @@ class CocotbBackend(Backend):
             signals = {signal: [pins[name] for name in each] for signal, each in names.items()}
             self._reset_signals = [pins[each.signal] for each in self.resets]
             self._link_up, self._tell_transactor = ports.link_up and pins[ports.link_up], ignore
+            self._start = pins[ports.start] if ports.start else None
             for name in self.undriven:
                 # A VHDL array is left as it is.
                 with contextlib.suppress(InputError, TypeError):
@@ -294,6 +296,10 @@ class CocotbBackend(Backend):
     def _set_link(self, up: bool) -> None:
         self._link_up.value = int(up)
 
+    def set_start(self, is_high: bool) -> None:
+        if self._start is not None:
+            self._start.value = int(is_high)
+
     def _put(self, frame: Frame, sent: Sent) -> None:
         if inner := self.attachment.inward(frame):
             self.source.put(inner, sent)
@@ -304,6 +310,7 @@ class CocotbBackend(Backend):
         for reset, signal in zip(self.resets, self._reset_signals, strict=True):
             signal.value = int(reset.active == "high")
         self._tell_transactor(1)
+        self.set_start(False)
 
     def _waking(self, callback: Callable[[T], None]) -> Callable[[T], None]:
         """`callback`, which then ends each wait in `run` that is over. Waking a task is slow."""

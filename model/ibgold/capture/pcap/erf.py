@@ -4,9 +4,11 @@ import io
 import struct
 import zlib
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from typing import BinaryIO
 
-from ibgold.capture.pcap.link_types import ethernet_record, truncated
+from ibgold.capture.pcap.link_types import ether_type_and, ethernet_record, truncated
+from ibgold.capture.rules import other_traffic
 from ibgold.check.record import DEVICE, Form, Record, Tap
 from ibgold.wire import roce
 from ibgold.wire.link_packet import LinkPacket
@@ -21,7 +23,7 @@ _INTERFACE, _VARIABLE_LENGTH, _TRUNCATED, _RX_ERROR = 0x03, 0x04, 0x08, 0x10
 # A reserved flag marks what ibgold wrote of a simulation. Interfaces 0 and 1 are then its bench.
 _SIMULATED, _NO_BENCH = 0x80, 2
 _PADDED_LINK_PACKET = 48  # Wireshark calls a shorter one malformed
-_ETHERNET_PAD, _LEAST_FRAME = 2, 60
+_ETHERNET_PAD = 2
 
 
 def _tap(flags: int) -> Tap:
@@ -32,6 +34,7 @@ def _tap(flags: int) -> Tap:
 
 
 _TAPS = [_tap(flags) for flags in range(256)]
+_ROCE_TAPS = {tap: replace(tap, form=Form.ROCE) for tap in set(_TAPS)}
 _PLAIN_TAPS = [None if flags & (_TRUNCATED | _RX_ERROR) else _TAPS[flags] for flags in range(256)]
 _PCAP_HEADER = 16
 # In a little-endian pcap: the record's size; then timestamp, type, flags, lctr and wlen's bytes.
@@ -39,7 +42,7 @@ _IN_PCAP = struct.Struct("<8xI4xQBB2xHBB")
 
 
 def erf_record(erf: bytes, file: str, number: int) -> Record | None:
-    """None for one that holds neither InfiniBand nor RoCEv2. This runs for every packet."""
+    """None for one that holds neither InfiniBand nor RoCE. This runs for every packet."""
     if len(erf) < _SIZE:
         return Record(b"", file, number, cut_off=True)
     kind, flags, _, lost, size = _REST.unpack_from(erf)
@@ -51,7 +54,12 @@ def erf_record(erf: bytes, file: str, number: int) -> Record | None:
         while more and at < len(erf):
             at, more = at + _EXTENSION_SIZE, erf[at] & _MORE_HEADERS
         if kind == _ETHERNET:
-            return ethernet_record(erf[at + _ETHERNET_PAD :][:size], size, file, number, time)
+            frame, tap = erf[at + _ETHERNET_PAD :][:size], _ROCE_TAPS[_TAPS[flags]]
+            if found := ethernet_record(frame, size, file, number, time, tap):
+                found.after_gap = lost > 0
+            elif lost:
+                return Record(b"", file, 0, time, after_gap=True)
+            return found
         if kind == _LINK_PACKET:
             # Writers pad these with zeros for Wireshark's sake. Any other surplus was on the cable.
             size = min(size, max(len(erf[at : at + size].rstrip(b"\0")), LinkPacket.SIZE))
@@ -79,7 +87,7 @@ def plain_erf_records(
     end = len(block := stream.peek())
     while (start := at + headers_size) <= end:
         held, stamp, kind, flags, lost, high, low = headers_of(block, at)
-        stop, following, tap = start + (high << 8 | low), at + _PCAP_HEADER + held, taps[flags]
+        stop, following, tap = start + 256 * high + low, at + _PCAP_HEADER + held, taps[flags]
         if kind != _DATA_PACKET or lost or not (tap and stamp and stop <= following <= end):
             break
         at, number = following, number + 1
@@ -91,10 +99,7 @@ def plain_erf_records(
 def pack_erf(record: Record) -> bytes:
     data, tap, kind, pad = record.data, record.tap, _DATA_PACKET, b""
     if tap.form is Form.ROCE:
-        kind, pad, parts = _ETHERNET, bytes(_ETHERNET_PAD), roce.locate(data)
-        if parts and parts.end <= len(data):  # Wireshark expects an FCS here
-            data = data[: parts.end].ljust(_LEAST_FRAME, b"\0")
-            data += zlib.crc32(data).to_bytes(4, "little")
+        kind, pad, data = _ETHERNET, bytes(_ETHERNET_PAD), _as_on_the_wire(data, record.cut_off)
     elif record.link_packet:
         kind = _LINK_PACKET
         if len(data) == LinkPacket.SIZE:  # padding would hide a wrong size
@@ -103,6 +108,20 @@ def pack_erf(record: Record) -> bytes:
     data = data[: 0xFFFF - _SIZE - len(pad)]
     rest = _AFTER_TIME.pack(kind, flags, _SIZE + len(pad + data), record.after_gap, len(data))
     return _stamp(record.time or 0) + rest + pad + data
+
+
+def _as_on_the_wire(frame: bytes, is_cut_off: bool) -> bytes:
+    """Wireshark expects an Ethernet header and an FCS. A faulty frame keeps all its bytes."""
+    parts = roce.locate(frame)
+    is_ip = not parts.ip if parts else frame[:1] == b"\x45"
+    if parts and roce.has_valid_icrc(frame, parts):
+        frame = frame[: parts.end]
+    if is_ip:
+        frame = bytes(roce.ADDRESSES_SIZE) + ether_type_and(frame)
+    if is_cut_off or (parts and parts.end > len(frame)):
+        return frame
+    frame = frame.ljust(roce.LEAST_FRAME, b"\0")
+    return frame + zlib.crc32(frame).to_bytes(4, "little")
 
 
 def pack_plain_erf(packet: bytes, time: int, flags: int) -> bytes:
@@ -138,7 +157,7 @@ def is_erf(start: bytes) -> bool:
 
 def read_erf(stream: BinaryIO, file: str) -> Iterator[Record]:
     """Raises ValueError."""
-    number = 0
+    number = others = 0
     while head := stream.read(_SIZE):
         number += 1
         length = _REST.unpack(head)[2] if len(head) == _SIZE else _SIZE
@@ -149,3 +168,7 @@ def read_erf(stream: BinaryIO, file: str) -> Iterator[Record]:
             yield truncated(stream, file, number)
         elif record := erf_record(erf, file, number):
             yield record
+        else:
+            others += 1
+    if others:
+        yield other_traffic(file, others)

@@ -15,7 +15,6 @@ from ibgold.wire.link_packet import LinkPacket
 Reader = Callable[[bytes, int, str, int, int | None], Record | None]
 
 _ROCE = Tap(form=Form.ROCE)
-_NO_ADDRESSES = bytes(roce.ADDRESSES_SIZE)
 _COOKED_TYPE_AT, _COOKED_2_SIZE = 14, 20
 
 
@@ -25,12 +24,12 @@ def truncated(stream: BinaryIO, file: str, number: int) -> Record:
 
 
 def ethernet_record(
-    frame: bytes, size: int, file: str, number: int, time: int | None
+    frame: bytes, size: int, file: str, number: int, time: int | None, tap: Tap = _ROCE
 ) -> Record | None:
-    """None unless it is RoCEv2."""
+    """None unless it is RoCE."""
     if not (parts := roce.locate(frame)):
         return None
-    return Record(frame, file, number, time, _ROCE, cut_off=len(frame) < min(size, parts.end))
+    return Record(frame, file, number, time, tap, cut_off=len(frame) < min(size, parts.end))
 
 
 @lru_cache
@@ -46,13 +45,18 @@ def _bare(side: int | None) -> Reader:
 
 def _as_ethernet(from_ether_type: Callable[[bytes], bytes]) -> Reader:
     def read(data: bytes, size: int, file: str, number: int, time: int | None) -> Record | None:
-        frame = _NO_ADDRESSES + from_ether_type(data)
+        frame = bytes(roce.ADDRESSES_SIZE) + from_ether_type(data)
         return ethernet_record(frame, size + len(frame) - len(data), file, number, time)
 
     return read
 
 
-_IP = _as_ethernet(lambda data: roce.ETHER_TYPES.get(int.from_bytes(data[:1]) >> 4, b"") + data)
+def ether_type_and(packet: bytes) -> bytes:
+    """An IP packet, behind the EtherType of its version."""
+    return roce.ETHER_TYPES.get(int.from_bytes(packet[:1]) >> 4, b"") + packet
+
+
+_IP = _as_ethernet(ether_type_and)
 _CARRIERS: dict[int, Reader] = {
     1: ethernet_record,
     101: _IP,
@@ -72,10 +76,11 @@ def reader_of(link_type: int, side: int | None = None) -> Reader | None:
 def wrong_link_type(link_type: int) -> ValueError:
     if link_type in _CARRIERS:
         return ValueError(
-            f"no packet found: the capture has link type {link_type}, and no RoCEv2 frame "
-            f"(UDP port {roce.UDP_PORT}); InfiniBand takes link type 197 or 247"
+            f"no packet found: the capture has link type {link_type}, and no RoCE frame "
+            f"(UDP port {roce.UDP_PORT}, or EtherType {roce.V1_TYPE:#x}); "
+            "InfiniBand takes link type 197 or 247"
         )
     return ValueError(
         f"the capture has link type {link_type}; those that are read are ERF (197), "
-        "InfiniBand (247), and Ethernet (1) for RoCEv2"
+        "InfiniBand (247), and Ethernet (1) for RoCE"
     )

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 from ibgold.capture.pcap.erf import erf_record, plain_erf_records
 from ibgold.capture.pcap.link_types import reader_of, truncated, wrong_link_type
+from ibgold.capture.rules import other_traffic
 from ibgold.check.record import Record
 
 MICRO, NANO = 0xA1B2C3D4, 0xA1B23C4D
@@ -37,7 +38,7 @@ def read_pcap(stream: BinaryIO, file: str) -> Iterator[Record]:
 
     layout, read, number, record = struct.Struct(order + RECORD_HEADER), stream.read, 0, None
     unpack, head_size, has_packets = layout.unpack, layout.size, False
-    empty = next_try = 0
+    empty = next_try = others = 0
     while True:
         if not reader and number >= next_try:
             before, number = number, (yield from plain_erf_records(stream, order, file, number))
@@ -61,8 +62,12 @@ def read_pcap(stream: BinaryIO, file: str) -> Iterator[Record]:
         if record:
             has_packets = True
             yield record
+        else:
+            others += 1
     if number and reader and not has_packets:
         raise wrong_link_type(link_type)
+    if others:
+        yield other_traffic(file, others)
 
 
 def too_large(number: int, size: int) -> ValueError:

@@ -7,6 +7,7 @@ from typing import BinaryIO, NamedTuple
 from ibgold.capture.pcap.erf import erf_record
 from ibgold.capture.pcap.link_types import Reader, reader_of, truncated, wrong_link_type
 from ibgold.capture.pcap.pcap import LINKTYPE_ERF, MAX_RECORD_SIZE, too_large
+from ibgold.capture.rules import other_traffic
 from ibgold.check.record import Record
 
 _SECTION = b"\x0a\x0d\x0d\x0a"  # the type of a section's header, in either byte order
@@ -29,7 +30,7 @@ def read_pcapng(stream: BinaryIO, file: str) -> Iterator[Record]:
     """Raises ValueError."""
     interfaces: list[_Interface] = []
     order, number, unread = "<", 0, None
-    has_packets = False
+    has_packets, others = False, 0
     while block := stream.read(_LEAST_BLOCK):
         kind, length = 0, _LEAST_BLOCK
         if len(block) == _LEAST_BLOCK:
@@ -59,12 +60,16 @@ def read_pcapng(stream: BinaryIO, file: str) -> Iterator[Record]:
                 if record:
                     has_packets = True
                     yield record
+                else:
+                    others += 1
             else:
                 number += kind in _OTHER_FRAMES
         except (struct.error, IndexError):
             raise _damaged(stream) from None
     if unread is not None and not has_packets:
         raise wrong_link_type(unread)
+    if others:
+        yield other_traffic(file, others)
 
 
 def _damaged(stream: BinaryIO) -> ValueError:

@@ -1,11 +1,20 @@
 """Writes pcap files of ERF records, which Wireshark dissects as InfiniBand."""
 
+import os
 import struct
+from dataclasses import replace
 from typing import BinaryIO
 
 from ibgold.capture.pcap.erf import flags_of, pack_erf, pack_plain_erf
-from ibgold.capture.pcap.pcap import FILE_HEADER, LINKTYPE_ERF, MAX_RECORD_SIZE, NANO, RECORD_HEADER
-from ibgold.check.record import DEVICE, HOST, Record, Tap
+from ibgold.capture.pcap.pcap import (
+    FILE_HEADER,
+    HEADER_SIZE,
+    LINKTYPE_ERF,
+    MAX_RECORD_SIZE,
+    NANO,
+    RECORD_HEADER,
+)
+from ibgold.check.record import DEVICE, HOST, Form, Record, Tap
 from ibgold.wire.data_packet import MAX_PACKET_SIZE
 from ibgold.wire.link_packet import LinkPacket
 
@@ -30,16 +39,24 @@ class PcapWriter:
         self._after_gap = True
 
     def write(
-        self, packet: bytes, *, nanoseconds: int = 0, from_device: bool = False, bad: bool = False
+        self,
+        packet: bytes,
+        *,
+        nanoseconds: int = 0,
+        from_device: bool = False,
+        bad: bool = False,
+        form: Form = Form.PACKET,
     ) -> None:
         """Wireshark shows the host's packets on interface 0, and the device's on 1."""
         if (
             bad
+            or form is not Form.PACKET
             or self._after_gap
             or isinstance(packet, LinkPacket)
             or len(packet) > MAX_PACKET_SIZE
         ):
-            record = Record(packet, time=nanoseconds, tap=self._taps[from_device], bad=bad)
+            tap = replace(self._taps[from_device], form=form)
+            record = Record(packet, time=nanoseconds, tap=tap, bad=bad)
             record.link_packet, record.after_gap = isinstance(packet, LinkPacket), self._after_gap
             self._after_gap = False
             self.add(record)
@@ -52,3 +69,13 @@ class PcapWriter:
     def _write(self, erf: bytes, nanoseconds: int) -> None:
         seconds, ticks = divmod(nanoseconds, 10**9)
         self._stream.write(_RECORD.pack(seconds % (1 << 32), ticks, len(erf), len(erf)) + erf)
+
+
+def count_records(stream: BinaryIO) -> int:
+    """Those in a file that a PcapWriter wrote. A reader would leave ARP and the like out."""
+    stream.seek(HEADER_SIZE)
+    count = 0
+    while len(head := stream.read(_RECORD.size)) == _RECORD.size:
+        stream.seek(_RECORD.unpack(head)[2], os.SEEK_CUR)
+        count += 1
+    return count

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ibgold.capture import rules
-from ibgold.capture.raw.detect import has_valid_crc, starts_packet
+from ibgold.capture.raw.detect import starts_packet
 from ibgold.capture.rules import remark
 from ibgold.check.finding import finding
 from ibgold.check.record import DEVICE, HOST, Form, Record, Tap
@@ -20,7 +20,6 @@ from ibgold.mad.datagram import (
     MgmtClass,
 )
 from ibgold.mad.requests import SM_LID, mad_packet, smp_packet
-from ibgold.wire import roce
 
 UMAD_HEADER_SIZE = 64  # what libibumad puts before a MAD
 SMP_DATA_SIZE = 64
@@ -65,10 +64,8 @@ def numbered(records: Iterable[Record]) -> Iterator[Record]:
         yield record
 
 
-def foreign_records(data: bytes, file: str) -> list[Record]:
-    """The MADs or the RoCEv2 frame, if `data` is those."""
-    if roce.locate(data) and not has_valid_crc(data):
-        return [Record(data, file, tap=Tap(form=Form.ROCE))]
+def mad_records(data: bytes, file: str) -> list[Record]:
+    """The MADs, if `data` is those."""
     if len(data) == UMAD_HEADER_SIZE + MAD_SIZE and not starts_packet(data):
         mad = data[UMAD_HEADER_SIZE:]
         return [mad_record(mad, file)] if starts_mad(mad) else []

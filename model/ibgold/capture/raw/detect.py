@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ibgold.capture import rules
 from ibgold.check.finding import Finding, finding
+from ibgold.wire import roce
 from ibgold.wire.crc import ICRC_SIZE, VCRC_SIZE, icrc, vcrc
 from ibgold.wire.data_packet import MAX_PKT_LEN, MIN_PKT_LEN, TRAILER_SIZE, stated_size
 from ibgold.wire.headers import GRH, LNH, LRH
@@ -88,9 +89,20 @@ def is_plausible(data: Bytes) -> bool:
     return starts_packet(data) and abs(len(data) - stated_size(data)) <= SLACK
 
 
+def is_network_traffic(data: bytes) -> bool:
+    """Whether it is an Ethernet frame or an IP packet, and no InfiniBand packet that looks so."""
+    return roce.is_network_traffic(data) and not has_valid_crc(data)
+
+
 def score(packets: Iterable[bytes]) -> Score:
-    marks = [(has_valid_crc(each) or has_valid_icrc(each), is_plausible(each)) for each in packets]
-    return Score(*map(sum, zip(*marks, strict=True)))
+    return Score(*map(sum, zip(*map(_score, packets), strict=True)))
+
+
+def _score(data: bytes) -> Score:
+    if is_network_traffic(data):
+        parts = roce.locate(data)
+        return Score(bool(parts and roce.has_valid_icrc(data, parts)), True)
+    return Score(has_valid_crc(data) or has_valid_icrc(data), is_plausible(data))
 
 
 def swapped(data: bytes, word: int) -> bytes:

@@ -6,21 +6,22 @@ from contextlib import suppress
 from itertools import islice
 from typing import BinaryIO, NamedTuple
 
-from ibgold.capture.raw.bare_mad import UMAD_HEADER_SIZE, foreign_records, numbered, starts_mad
+from ibgold.capture.raw.bare_mad import UMAD_HEADER_SIZE, mad_records, numbered, starts_mad
 from ibgold.capture.raw.detect import (
     LRH_START,
     NEAREST_FIRST,
     SLACK,
     Score,
     has_valid_crc,
+    is_network_traffic,
     score,
     starts_link_packet,
     starts_packet,
     swap_note,
     swapped,
 )
-from ibgold.capture.rules import remark
-from ibgold.check.record import Record
+from ibgold.capture.rules import other_traffic, remark
+from ibgold.check.record import Form, Record, Tap
 from ibgold.wire import roce
 from ibgold.wire.crc import VCRC_SIZE, vcrc
 from ibgold.wire.data_packet import MAX_PACKET_SIZE, stated_size
@@ -28,6 +29,8 @@ from ibgold.wire.link_packet import LinkPacket
 
 _SAMPLE_SIZE, _SAMPLE_PACKETS = 2 * MAX_PACKET_SIZE, 8  # of a run, to find its byte order
 _WORD_SIZES = (1, 2, 4, 8)
+HEADERS_SIZE = 96  # enough to tell a RoCE frame by
+_LEAST_OTHER = 28  # an IP packet with a UDP header
 MAX_SIZE = 64 << 20
 _NOT_ZERO = re.compile(rb"[^\0]|\Z")
 
@@ -39,9 +42,9 @@ class Piece(NamedTuple):
 
 
 def is_raw(start: bytes) -> bool:
-    """Whether a binary file starts with a packet, a MAD or a RoCEv2 frame."""
+    """Whether a binary file starts with a packet, a MAD or a RoCE frame."""
     is_mad = starts_mad(start) or starts_mad(start[UMAD_HEADER_SIZE : UMAD_HEADER_SIZE + 4])
-    return is_mad or bool(roce.locate(start)) or any(_best_order(start)[1])
+    return is_mad or any(_best_order(start)[1])
 
 
 def read_raw(stream: BinaryIO, file: str) -> Iterator[Record]:
@@ -53,9 +56,20 @@ def read_raw(stream: BinaryIO, file: str) -> Iterator[Record]:
     if word > 1:
         data = swapped(data, word)
         yield remark(file, swap_note(word, best))
-    packets = (it.data for it in split(data))
-    records = (Record(it, file, link_packet=len(it) == LinkPacket.SIZE) for it in packets)
-    yield from numbered(foreign_records(data, file) or records)
+    yield from numbered(mad_records(data, file) or _records(data, file))
+
+
+def _records(data: bytes, file: str) -> Iterator[Record]:
+    others = 0
+    for _, packet, _ in split(data):
+        if not is_network_traffic(packet):
+            yield Record(packet, file, link_packet=len(packet) == LinkPacket.SIZE)
+        elif roce.locate(packet):
+            yield Record(packet, file, tap=Tap(form=Form.ROCE))
+        else:
+            others += 1
+    if others:
+        yield other_traffic(file, others)
 
 
 def _best_order(data: bytes) -> tuple[int, Score]:
@@ -77,6 +91,11 @@ def split(data: bytes, word: int = 1) -> Iterator[Piece]:
     view, at = memoryview(data), 0
     while at < len(data):
         head = view[at:]
+        if is_network_traffic(data[at : at + HEADERS_SIZE]) and not has_valid_crc(head):
+            end = end_of_frame(data, at, word)
+            yield Piece(at, data[at:end])
+            at = end
+            continue
         is_link = starts_link_packet(head) and not (starts_packet(head) and _is_data(head))
         size = LinkPacket.SIZE if is_link else stated_size(head)
         end = _next_start(view, at, size, word, is_link)
@@ -88,6 +107,20 @@ def split(data: bytes, word: int = 1) -> Iterator[Piece]:
         else:
             yield Piece(at, _without_filler(packet, rest, at))
         at = end
+
+
+def end_of_frame(data: bytes, at: int, step: int = 1) -> int:
+    """Where the next frame starts, or the data ends. A pad or an FCS may come before that."""
+    parts = roce.locate(data[at : at + HEADERS_SIZE])
+    least = at + (max(parts.end - SLACK, parts.bth) if parts else _LEAST_OTHER)
+    stop = min(len(data), at + MAX_PACKET_SIZE)
+    starts_at_ip = not parts.ip if parts else data[at] == 0x45
+    for start in range(least + -(least - at) % step, stop, step):
+        head = data[start : start + HEADERS_SIZE]
+        following = roce.locate(head)
+        if roce.is_network_traffic(head) and (not following or starts_at_ip != bool(following.ip)):
+            return start
+    return stop
 
 
 def _is_data(head: memoryview) -> bool:

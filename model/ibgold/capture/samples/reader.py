@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ibgold.capture import rules
 from ibgold.capture.raw.detect import Score, order_note, score
-from ibgold.capture.rules import remark
+from ibgold.capture.rules import other_traffic, remark
 from ibgold.capture.samples.port_map import (
     DIRECTIONS,
     MappedStream,
@@ -25,7 +25,7 @@ from ibgold.capture.samples.sample import Sample, Signals
 from ibgold.capture.samples.stream import BeatReader, Placed, Window, windows_of
 from ibgold.capture.samples.symbols import SymbolReader
 from ibgold.check.finding import Finding, finding
-from ibgold.check.record import Record, Tap
+from ibgold.check.record import Form, Record, Tap
 from ibgold.check.rule import Severity
 from ibgold.config.dut import Stream
 from ibgold.config.file import Config
@@ -34,6 +34,7 @@ from ibgold.mad.datagram import Method
 from ibgold.mad.packet import Packet
 from ibgold.signals.stream import StreamFormat
 from ibgold.signals.symbols import SymbolPort
+from ibgold.wire import roce
 
 _PROBED_BEATS, _PROBED_CLOCKS = 8192, 16384  # enough to find the byte order by
 _FIRST_RECORDS = 4096  # of a transceiver's port; with fewer, the note on training comes first
@@ -98,13 +99,19 @@ def read_signals(signals: Signals, file: str, config: Config | None) -> Iterator
     if is_short:
         yield from _training_notes(readings, file)
     number, directions = 0, (_with_side(each, len(readings) > 1) for each in readings)
+    others = 0
     for _, record in heapq.merge(*directions, key=itemgetter(0)):
+        if record.tap.form is Form.ROCE and not (roce.locate(record.data) or record.remarks):
+            others += 1
+            continue
         if record.number:
             record.number = number = number + 1
         yield record
     if not is_short:
         yield from _training_notes(readings, file)
     yield from signals.remarks
+    if others:
+        yield other_traffic(file, others)
     if last := readings[0].source.last:  # it tells the checker how long no reply came
         yield replace(last.record(b"", file, Tap()), number=0)
 
@@ -203,7 +210,8 @@ def _is_found(reading: _Reading) -> bool:
 
 def _starts(reading: _Reading) -> set[bytes]:
     """Two streams that share these are stages of one direction."""
-    return {it.data[:48] for _, it in reading.placed[:64] if it.is_data_packet and any(it.data)}
+    records = [it for _, it in reading.placed[:64] if it.is_data_packet or it.tap.form is Form.ROCE]
+    return {it.data[:48] for it in records if any(it.data)}
 
 
 def _has_replies(reading: _Reading) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ibgold.capture.raw.bare_mad import mad_record
 from ibgold.capture.raw.detect import (
     has_valid_crc,
+    is_network_traffic,
     is_plausible,
     score,
     starts_packet,
@@ -21,6 +22,7 @@ from ibgold.check.record import Form, Record, Tap
 from ibgold.mad.datagram import MAD_SIZE
 from ibgold.mad.packet import Packet
 from ibgold.signals.stream import BeatAssembler, Frame, StreamError, StreamFormat
+from ibgold.wire import roce
 from ibgold.wire.crc import VCRC_SIZE, is_second_vcrc
 from ibgold.wire.data_packet import MAX_PACKET_SIZE, TRAILER_SIZE, stated_size
 from ibgold.wire.link_packet import LinkPacket
@@ -137,7 +139,7 @@ class BeatReader:
         for start, end in pairwise([0, *starts, count] if count else []):
             record = self._assemble(window, range(start, end)[:_MOST_BEATS])
             if end == count and not lasts[-1] and not record.remarks:
-                if has_last and window.after > window.longest_pause and is_plausible(record.data):
+                if has_last and window.after > window.longest_pause and _is_whole(record):
                     self._lacks_last(record, "the capture ended")
                 else:
                     record.cut_off = has_last or _is_unfinished(record, window)
@@ -220,6 +222,8 @@ class BeatReader:
         return form.in_lanes(number(values["data"]).to_bytes(form.lanes, "little"))[:size]
 
     def _record(self, start: Sample, data: bytes, spare: bytes, is_link: bool) -> Record:
+        if is_network_traffic(data + spare):
+            return start.record(data + spare, self.file, replace(self.tap, form=Form.ROCE))
         record = start.record(data, self.file, self.tap)
         record.link_packet, record.is_inexact = is_link, not self.format.is_exact and not is_link
         if is_link or self.attach == "link":
@@ -244,7 +248,14 @@ def _hold_back(found: list[_Found], window: Window) -> list[Sample]:
     return []
 
 
+def _is_whole(record: Record) -> bool:
+    parts = roce.locate(record.data) if record.tap.form is Form.ROCE else None
+    return parts.fits(len(record.data)) if parts else is_plausible(record.data)
+
+
 def _is_unfinished(record: Record, window: Window) -> bool:
     is_short = len(record.data) < max(stated_size(record.data), LinkPacket.SIZE + 1)
+    if record.tap.form is Form.ROCE:
+        is_short = not _is_whole(record)
     is_link = record.link_packet and has_valid_crc(record.data)
     return is_short and not is_link and window.after <= window.longest_pause

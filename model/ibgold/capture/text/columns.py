@@ -13,8 +13,8 @@ from ibgold.capture.text.fields import Field, Place
 from ibgold.capture.text.readings import Reading, candidates
 from ibgold.capture.text.stream import Stream
 from ibgold.capture.text.window import Window
+from ibgold.wire import roce
 from ibgold.wire.link_packet import LinkPacket
-from ibgold.wire.roce import UDP_PORT
 
 _SAMPLE_ROWS, _SAMPLE_SIZE = 10_000, 1 << 17  # enough to hold a whole packet of any size
 _MOST_READINGS = 8  # that one column may mix
@@ -273,7 +273,7 @@ def _may_hold_packets(stream: Stream) -> bool:
     data = stream.data
     heads = (data[it.start() : it.start() + _HEADERS] for it in LRH_START.finditer(data))
     mads = (stream.is_row_start(each.start()) for each in MAD_START.finditer(data))
-    return any(map(starts_headers, heads)) or any(mads) or UDP_PORT.to_bytes(2) in data
+    return any(map(starts_headers, heads)) or any(mads) or bool(roce.MARKS.search(data))
 
 
 def _flaws(stream: Stream, found: Sequence[Piece]) -> int:

@@ -17,10 +17,12 @@ from ibgold.capture.raw.detect import (
     SLACK,
     ends_in_crc,
     has_valid_icrc,
+    is_network_traffic,
     starts_headers,
     starts_link_packet,
     starts_packet,
 )
+from ibgold.capture.raw.split import HEADERS_SIZE, end_of_frame
 from ibgold.capture.text.readings import FOLDED, LEAST_PACKET, WORD_SIZES, Reading
 from ibgold.capture.text.stream import Stream
 from ibgold.check.packet.crc_diagnosis import explain_vcrc
@@ -34,12 +36,12 @@ from ibgold.wire.link_packet import LinkPacket
 
 _NOT_ZERO = re.compile(rb"[^\0]|\Z")
 _MOST_HEADERS = 12  # in a payload, that are passed over in the search for a packet's end
-_ROCE_HEADERS = 96
+_MOST_BEHIND_FRAME, _LEAST_FRAME = 128, 42
 
 
 class Evidence(IntEnum):
     BOUNDS = 1  # the text marks where it starts and ends
-    FORM = 2  # it is a bare MAD or a RoCEv2 frame, or its text says that it is abridged
+    FORM = 2  # it is a bare MAD or a RoCE frame, or its text says that it is abridged
     NEAR = 3  # a plausible header whose PktLen nearly fits
     FIT = 4  # a plausible header whose PktLen fits
     ICRC = 5
@@ -98,15 +100,20 @@ def _likely_starts(stream: Stream) -> list[int]:
         if stop - start >= LinkPacket.SIZE
         if stop - start >= LEAST_PACKET or not any(data[start + LinkPacket.SIZE : stop])
     )
-    return sorted({*stream.block_starts, *rows})
+    has_roce = roce.MARKS.search(data)
+    frames = [it for it in starts if has_roce and is_network_traffic(data[it : it + HEADERS_SIZE])]
+    return sorted({*stream.block_starts, *rows, *frames})
 
 
 def _piece(stream: Stream, at: int, least: Evidence) -> Piece | None:
     piece = _proven(stream, at)
     if not piece and least < Evidence.VCRC and stream.reading.width != FOLDED:
+        frame = _frame(stream, at)
+        if frame and frame.evidence is Evidence.ICRC:
+            return frame
         piece = _fitting(stream, at)
         if not piece and least < Evidence.NEAR:
-            piece = _foreign(stream, at) or _bounded(stream, at)
+            piece = frame or _bare_mad(stream, at) or _bounded(stream, at)
         if piece and not piece.is_abridged and _is_damaged(stream, piece):
             return None
     if not piece or piece.evidence < least:
@@ -311,16 +318,9 @@ def _is_interleaved(stream: Stream, at: int, end: int) -> bool:
     )
 
 
-def _foreign(stream: Stream, at: int) -> Piece | None:
-    """A bare MAD, which may be behind the header of libibumad; or a RoCEv2 frame."""
+def _bare_mad(stream: Stream, at: int) -> Piece | None:
+    """It may be behind the header of libibumad."""
     data = stream.data
-    if parts := roce.locate(data[at : at + _ROCE_HEADERS]):
-        stop = stream.block_end(at)
-        rows = stream.starts[stream.row(at) + 1 : stream.row(stop - 1) + 1]
-        rows = [it for it in rows[:4096] if it >= at + parts.end or stream.is_one_row(at, it)]
-        stop = next((it for it in rows if roce.locate(data[it : it + _ROCE_HEADERS])), stop)
-        if stream.is_row_start(at) and stop - at <= MAX_PACKET_SIZE:
-            return Piece(data[at:stop], Evidence.FORM, at, stop, Form.ROCE)
     if starts_packet(data[at : at + LRH.SIZE]):
         return None
     for start in (at, at + UMAD_HEADER_SIZE):
@@ -337,6 +337,29 @@ def _foreign(stream: Stream, at: int) -> Piece | None:
             mad = data[at:end].ljust(MAD_SIZE, b"\0")
             return Piece(mad, Evidence.FORM, at, end, Form.MAD, is_abridged=True)
     return None
+
+
+def _frame(stream: Stream, at: int) -> Piece | None:
+    """A frame ends with its line or its block, or where the next starts. It may not be RoCE."""
+    data, head = stream.data, stream.data[at : at + HEADERS_SIZE]
+    if not (is_network_traffic(head) and (parts := roce.locate(head) or _other(stream, at))):
+        return None
+    end, following = at + parts.end, at + end_of_frame(data[at : at + MAX_PACKET_SIZE + 1], 0)
+    is_whole = end <= len(data) and not stream.has_cut(at, end)
+    is_proven = is_whole and roce.has_valid_icrc(data[at:end], parts)
+    inner = stream.starts[stream.row(at + parts.ip) + 1 : stream.row(end - SLACK)]
+    is_whole &= is_proven or not any(roce.locate(data[it : it + HEADERS_SIZE]) for it in inner)
+    stop = min(following, stream.block_end(end - 1 if is_whole else at))
+    if stream.is_one_row(at, end - SLACK):
+        stop = min(stop, stream.row_end(at))
+    if is_proven and stop - end > _MOST_BEHIND_FRAME:
+        stop = end  # the rest is no pad, FCS or filler, so it must be accounted for
+    return Piece(data[at:stop], Evidence.ICRC if is_proven else Evidence.FORM, at, stop, Form.ROCE)
+
+
+def _other(stream: Stream, at: int) -> roce.Frame | None:
+    """The least extent of ARP and the like, which only the start of a row can mark."""
+    return roce.Frame(0, 0, 0, _LEAST_FRAME, False) if stream.is_row_start(at) else None
 
 
 def _bounded(stream: Stream, at: int) -> Piece | None:

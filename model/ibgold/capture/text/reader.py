@@ -21,7 +21,7 @@ from typing import TextIO
 from ibgold.capture import rules
 from ibgold.capture.raw.bare_mad import mad_record, numbered
 from ibgold.capture.raw.detect import Score, has_valid_crc, swap_note
-from ibgold.capture.rules import remark
+from ibgold.capture.rules import other_traffic, remark
 from ibgold.capture.text.columns import Columns, Found
 from ibgold.capture.text.evidence import Evidence
 from ibgold.capture.text.fields import Decoded, Field, Place, fields_of
@@ -36,6 +36,7 @@ from ibgold.capture.text.vectors import is_memh, read_memh
 from ibgold.capture.text.window import Window, windows
 from ibgold.check.finding import finding
 from ibgold.check.record import Form, Record, Tap
+from ibgold.wire import roce
 from ibgold.wire.data_packet import TRAILER_SIZE, DataPacket, stated_size
 
 MAX_IDLE_LINES, MAX_IDLE_SIZE = 4_000_000, 256 << 20  # that a text may go on with no packet
@@ -135,6 +136,8 @@ class _Reader:
             yield remark(self._file, swap_note(found.word, best), line=line)
         if piece.form is Form.MAD:
             record = mad_record(piece.data, self._file)
+        elif piece.form is Form.ROCE and not roce.locate(piece.data):
+            record = other_traffic(self._file, 1)
         else:
             record = Record(piece.data, self._file, tap=_TAPS[found.first.place.side, piece.form])
             record.link_packet, record.is_inexact = piece.is_link, piece.is_inexact

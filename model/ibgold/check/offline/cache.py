@@ -15,9 +15,9 @@ from ibgold.mad.attributes import NodeDescription, NodeInfo
 from ibgold.mad.datagram import DirectedSMP
 from ibgold.mad.packet import MAD_AT, Packet
 from ibgold.mad.requests import subn_set
-from ibgold.wire.crc import VCRC_SIZE, crc32
+from ibgold.wire.crc import VCRC_SIZE, crc32, icrc
 from ibgold.wire.data_packet import TRAILER_SIZE, stated_size
-from ibgold.wire.headers import BTH, LRH
+from ibgold.wire.headers import BTH, LNH, LRH
 
 MOST_HEADS, _MOST_EXCHANGES = 16_384, 2048
 _RETURN_PATH_AT = MAD_AT + DirectedSMP.FIELDS["return_path"].span.start
@@ -55,6 +55,19 @@ class HeadCache(dict[bytes, ValidHead | None]):
         is_whole = packet.mad and stated_size(packet) == len(packet)
         self[key] = valid = _validated(packet) if is_whole else None
         return valid
+
+
+class Residues(dict[int, int]):
+    """The same residue for a packet with no GRH, and 0 in byte 4 of its BTH.
+
+    The key is the packet's size, followed by its first byte.
+    """
+
+    def __missing__(self, key: int) -> int:
+        size, first = divmod(key, 256)
+        body = bytes([first, LNH.LOCAL]).ljust(size - TRAILER_SIZE, b"\0")
+        self[key] = residue = crc32(body + icrc(body), 0)
+        return residue
 
 
 def _validated(packet: Packet) -> ValidHead | None:

@@ -9,6 +9,7 @@ from ibgold.check.offline.dispatch import CaptureDispatcher
 from ibgold.check.offline.progress import Progress
 from ibgold.check.packet.headers import Identity
 from ibgold.check.record import Record
+from ibgold.check.transport.connection import Connection
 from ibgold.config.device import Device
 
 FEW = 8
@@ -32,6 +33,8 @@ class CaptureChecker(Checker):
         super().__init__(identity)
         self.progress = Progress()
         self.first: list[Record] = []  # a few, so that a short capture's report can name each
+        self.connections: list[Connection] = []
+        self.unlisted_connections = 0
         self._scale, self._fast = scale, fast
         self._compare: cache.Compare | None = None
         if device:
@@ -49,10 +52,13 @@ class CaptureChecker(Checker):
                 continue
             start = [first, *islice(rest, FEW)]
             self.first += [each for each in start if each.number][: FEW - len(self.first)]
-            dispatcher = CaptureDispatcher(self, first, self._scale, self._compare)
+            dispatcher = CaptureDispatcher(self, first, self._scale, self._compare, fast=self._fast)
             if self._fast:
                 last = fast_path.follow(chain(start, rest), self, dispatcher)
             else:
                 last = dispatcher.follow(chain(start, rest))
             dispatcher.finish(last)
             self.progress = max(self.progress, dispatcher.progress)
+            transport = dispatcher.connections.transport
+            self.connections += sorted(transport.connections, key=lambda it: it.record.number)
+            self.unlisted_connections += transport.unlisted

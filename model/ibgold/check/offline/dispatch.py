@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ibgold.check.checker import FRAMING_RULES, Checker
+from ibgold.check.connections import ConnectionMonitor
 from ibgold.check.finding import Finding, finding
 from ibgold.check.link import rules as link_rules
 from ibgold.check.link.monitor import LinkMonitor
@@ -49,7 +50,13 @@ class CaptureDispatcher:
     """`first` is the capture's first packet. With no `scale`, that of a simulation is unknown."""
 
     def __init__(
-        self, checker: Checker, first: Record, scale: int | None, compare: Compare | None
+        self,
+        checker: Checker,
+        first: Record,
+        scale: int | None,
+        compare: Compare | None,
+        *,
+        fast: bool,
     ) -> None:
         if first.time is None:
             scale = None
@@ -58,6 +65,7 @@ class CaptureDispatcher:
         self.progress = Progress()
         self.ports, self.link = Ports(scale), LinkMonitor()
         self.upper = UpperMonitor(self._report)
+        self.connections = ConnectionMonitor(self._report, checker.skip, fast=fast)
         self._checker, self._has_timers = checker, scale is not None
         self._transactions = Transactions(self.ports, self._report, compare)
         self._transactions.is_two_sided = first.tap.sees_all
@@ -84,8 +92,9 @@ class CaptureDispatcher:
     def see(self, record: Record, found: Sequence[Finding]) -> None:
         """Any packet, with what the checker found in it."""
         data = record.data
-        if record.tap.form is Form.ROCE and not (found or record.cut_off):
-            self.upper.see_roce(record)
+        is_frame = record.tap.form is Form.ROCE and not (record.cut_off or record.bad)
+        if is_frame and all(each.rule not in FRAMING_RULES for each in found):
+            self.connections.see(record)
         if record.tap.form in _NOT_FOLLOWED or not data:
             return
         is_whole = not record.cut_off and record.abridged_at is None
@@ -107,6 +116,7 @@ class CaptureDispatcher:
     def _intact(self, record: Record, packet: Packet, found: Sequence[Finding]) -> None:
         if not packet.smp and packet.vl != MANAGEMENT_VL:
             self.upper.see(record, packet)
+            self.connections.see(record)
         if packet.mad and len(packet) == PACKET_SIZE:
             self.mad(record, MadHead(packet), found)
         elif packet.vl == MANAGEMENT_VL:
@@ -116,7 +126,9 @@ class CaptureDispatcher:
 
     def mad(self, record: Record, head: MadHead, found: Sequence[Finding] = ()) -> None:
         """A MAD whose length and CRCs are right, with what the checker found in it."""
-        is_faulty = bool(found) and any(each.severity == Severity.VIOLATION for each in found)
+        is_faulty = has_findings = False
+        if found:
+            is_faulty, has_findings = any(it.severity == Severity.VIOLATION for it in found), True
         if not is_faulty and head.furthest > self.progress:
             self._advance(record, head)
         key = record.data[TRANSACTION]
@@ -134,7 +146,7 @@ class CaptureDispatcher:
             if head.method == _TRAP_REPRESS and head.smp and not expectation.drop:
                 self._trap(record, head)
         elif head.is_reply:
-            self._transactions.reply(record, head, key, is_faulty, bool(found))
+            self._transactions.reply(record, head, key, is_faulty, has_findings)
             if head.shows_partition:
                 self.upper.record_topology(record)
                 if self._first_update:
@@ -167,6 +179,7 @@ class CaptureDispatcher:
     def gap(self) -> None:
         self._transactions.drop()
         self.upper.drop()
+        self.connections.gap()
         self.ports.forget()
         self.link.forget()
 
@@ -183,6 +196,7 @@ class CaptureDispatcher:
             reason = "the capture has no times, so neither a late reply nor the M_Key lease shows"
             self._checker.skip(transactions.untimed, (rules.LATE.id, rules.LEASE.id), reason)
         self.upper.finish(now)
+        self.connections.finish()
         for record, each in self.link.finish(now):
             self._report(record, each)
         if self._smps > 1 and self._first_mad and not self._transactions.is_two_way:

@@ -6,16 +6,19 @@ Tests hold it to the same findings as the whole checker, which gets every packet
 import struct
 from collections.abc import Iterable, Iterator
 
+import anycrc
+
 from ibgold.check.checker import Checker
-from ibgold.check.offline.cache import KEY, HeadCache, identity_check
+from ibgold.check.offline.cache import KEY, HeadCache, Residues, identity_check
 from ibgold.check.offline.dispatch import CLOCK_JITTER, CaptureDispatcher
 from ibgold.check.record import Form, Record
 from ibgold.check.sma.reply import DATA
+from ibgold.check.transport.quick import takes_send
 from ibgold.mad.datagram import MadHeader, MgmtClass
 from ibgold.mad.packet import GSI_QP, MAD_AT, PACKET_SIZE
 from ibgold.wire import roce
-from ibgold.wire.crc import GLOBAL_MASKS, ICRC_SIZE, VCRC_SIZE, crc16, crc32, masked
-from ibgold.wire.data_packet import MAX_PKT_LEN, MIN_PKT_LEN, wire_size
+from ibgold.wire.crc import GLOBAL_MASKS, ICRC_SIZE, VCRC_SIZE, crc32, masked
+from ibgold.wire.data_packet import MAX_PKT_LEN, MIN_PKT_LEN, TRAILER_SIZE, wire_size
 from ibgold.wire.headers import (
     BTH,
     GRH,
@@ -26,9 +29,11 @@ from ibgold.wire.headers import (
     MULTICAST_LIDS,
     NEXT_HEADER_IBA,
     PERMISSIVE_LID,
+    PSN_MODULUS,
 )
 from ibgold.wire.layout import Layout
 from ibgold.wire.link_packet import FlowControl, Op
+from ibgold.wire.opcodes import RC_SEND_ONLY
 
 
 def _reader(*fields: tuple[int, type[Layout], str]) -> struct.Struct:
@@ -42,10 +47,14 @@ def _reader(*fields: tuple[int, type[Layout], str]) -> struct.Struct:
     return struct.Struct(form)
 
 
+# The VCRC. This library takes a tenth of crcmod's time for a packet of 4 KB.
+_crc16 = anycrc.CRC(width=16, poly=0x100B, init=0xFFFF, refin=True, refout=True, xorout=0xFFFF).calc
 # What each CRC comes to, when it runs on through its own right value.
-_VCRC_RESIDUE, _ICRC_RESIDUE = crc16(bytes(VCRC_SIZE), 0), crc32(bytes(ICRC_SIZE), 0)
-_LRH_FIELDS = [(0, LRH, name) for name in ("vl", "lnh", "dlid", "pkt_len")]
-_LOCAL = _reader(*_LRH_FIELDS, (LRH.SIZE, BTH, "opcode"), (LRH.SIZE, BTH, "dest_qp"))
+_VCRC_RESIDUE, _ICRC_RESIDUE = _crc16(bytes(VCRC_SIZE)), crc32(bytes(ICRC_SIZE), 0)
+_LRH_FIELDS = [(0, LRH, name) for name in ("vl", "lnh", "dlid", "pkt_len", "slid")]
+_LOCAL = _reader(
+    *_LRH_FIELDS, *((LRH.SIZE, BTH, it) for it in ("opcode", "tver", "dest_qp", "psn"))
+)
 _GLOBAL_BTH_AT, _GLOBAL_MASK = LRH.SIZE + GRH.SIZE, sum(GLOBAL_MASKS.values())
 _GLOBAL = _reader(
     *((LRH.SIZE, GRH, name) for name in ("ip_ver", "pay_len", "nxt_hdr")),
@@ -66,7 +75,10 @@ def follow(records: Iterable[Record], checker: Checker, dispatcher: CaptureDispa
     see_mad, upper, senders = dispatcher.mad, dispatcher.upper, dispatcher.link.senders
     packet, roce_frame, is_valid_identity = Form.PACKET, Form.ROCE, identity_check(checker.identity)
     (start, middle, end), first_multicast = KEY, MULTICAST_LIDS.start
-    byte_4, payload_at = LRH.SIZE + _BYTE_4, LRH.SIZE + BTH.SIZE
+    before_vcrc = slice(-VCRC_SIZE)
+    residues, bth_at, payload_at = Residues(), LRH.SIZE, LRH.SIZE + BTH.SIZE
+    transport = dispatcher.connections.transport
+    see_transport, flow_of = transport.see, transport.flows.get
     now = fast_count = 0
     for record in records:
         data, time = record.data, record.time or now
@@ -82,44 +94,50 @@ def follow(records: Iterable[Record], checker: Checker, dispatcher: CaptureDispa
         ):
             pass
         elif form is not packet:
-            if form is roce_frame and _is_valid_roce(data):
+            if form is roce_frame and (route := _valid_roce(data)):
                 fast_count += 1
+                see_transport(record, *route)
                 continue
         elif record.link_packet:
             if update := _valid_update(data):
                 fast_count += 1
                 dispatcher.update(record, update)
                 continue
-        elif size > payload_at and crc16(data, 0) == _VCRC_RESIDUE:
+        elif size > payload_at and _crc16(data) == _VCRC_RESIDUE:
             if size == PACKET_SIZE and data[_CLASS_AT] in _FOLLOWED:
                 key = data[start] + data[middle] + data[end]
                 if valid := heads.get(key) or (key not in heads and heads.add(key, data)):
                     head, residue, not_zero_at, shows_identity = valid
                     if (
-                        crc32(data[:-VCRC_SIZE], 0) == residue
+                        crc32(data[before_vcrc], 0) == residue
                         and data[not_zero_at]
                         and (not shows_identity or is_valid_identity(head.attribute, data[DATA]))
                     ):
                         fast_count += 1
                         see_mad(record, head)
                         continue
-            first, lnh, dlid, pkt_len, opcode, qp = read_headers(data)
+            first, lnh, dlid, pkt_len, slid, opcode, flags, qp, word = read_headers(data)
             if first in _DATA_VLS and size_of(pkt_len) == size and 0 < dlid < PERMISSIVE_LID:
-                if lnh & 3 == 2 and qp & 0xFFFFFF > GSI_QP:
-                    covered = bytearray(data)
-                    covered[0], covered[byte_4] = 0xF0, 0xFF
-                    del covered[-VCRC_SIZE:]
-                    if crc32(covered, 0) == _ICRC_RESIDUE:  # type: ignore[arg-type]
+                if lnh & 3 == 2 and GSI_QP < qp < PSN_MODULUS:  # so the masked byte 4 is 0
+                    if crc32(data[before_vcrc], 0) == residues[256 * size + first]:
                         fast_count += 1
                         if senders or dlid >= first_multicast:
                             dispatcher.data(record)
                         if data[payload_at] in upper.payloads or opcode in upper.opcodes:
                             upper.see_data(record, LRH.SIZE)
+                        stop = size - TRAILER_SIZE
+                        if not (
+                            opcode == RC_SEND_ONLY
+                            and (flow := flow_of((slid, dlid, qp)))
+                            and takes_send(flow, record, bth_at, stop, flags, word)
+                        ):
+                            see_transport(record, slid, dlid, bth_at, stop)
                         continue
                 elif lnh & 3 == 3 and _is_valid_global(data):
                     fast_count += 1
                     dispatcher.data(record)
                     upper.see_data(record, _GLOBAL_BTH_AT)
+                    see_transport(record, slid, dlid, _GLOBAL_BTH_AT, size - TRAILER_SIZE)
                     continue
         dispatcher.see(record, checker.feed(record))
     checker.packets += fast_count
@@ -127,7 +145,7 @@ def follow(records: Iterable[Record], checker: Checker, dispatcher: CaptureDispa
 
 
 def _valid_update(data: bytes) -> FlowControl | None:
-    if len(data) != FlowControl.SIZE or crc16(data, 0) != _VCRC_RESIDUE:
+    if len(data) != FlowControl.SIZE or _crc16(data) != _VCRC_RESIDUE:
         return None
     update = FlowControl.unpack(data)
     return update if update.op <= Op.INIT and update.vl != MANAGEMENT_VL else None
@@ -150,11 +168,13 @@ class _RoceShape:
     def __init__(self, version: int, vlan_size: int) -> None:
         ip_size, self.uncounted = (20, 0) if version == 4 else (40, 40)
         ip = roce.ADDRESSES_SIZE + vlan_size + 2
-        parts = roce.Frame(ip, ip + ip_size, 0)
-        self.ip, self.length_at = ip, ip + (2 if version == 4 else 4)
+        self.parts = parts = roce.Frame(
+            ip, udp := ip + ip_size, udp + roce.UDP_SIZE, 0, version == 4
+        )
+        self.length_at = ip + (2 if version == 4 else 4)
         self.stop, self.least = parts.bth + _BYTE_4 + 1, parts.bth + BTH.SIZE + ICRC_SIZE
         ones = bytearray(self.stop)
-        for mask in roce.masks(bytes(ip) + bytes([version << 4]), parts).values():
+        for mask in roce.masks(parts).values():
             for at, bits in mask.items():
                 ones[at] |= bits
         self.mask = int.from_bytes(ones[ip:])
@@ -170,16 +190,22 @@ def _roce_shapes() -> Iterator[tuple[bytes, _RoceShape]]:
 
 _ROCE_SHAPES = dict(_roce_shapes())
 _GSI = GSI_QP.to_bytes(3)  # as a DestQP; the CM's messages take the whole path
-_AFTER_NO_LRH = crc32(b"\xff" * LRH.SIZE, 0)
+_AFTER_NO_LRH = crc32(roce.NO_LRH, 0)
+_UDP_REST = struct.Struct(">4xHH").unpack_from  # its length and its checksum
 
 
-def _is_valid_roce(frame: bytes) -> bool:
+def _valid_roce(frame: bytes) -> tuple[int, int, int, int] | None:
+    """The two addresses of a valid frame, and where its BTH and its ICRC start."""
     shape = _ROCE_SHAPES.get(frame[12:15]) or _ROCE_SHAPES.get(frame[12:14] + frame[16:19])
     if not shape or len(frame) < shape.least:
-        return False
-    ip, stop, at = shape.ip, shape.stop, shape.length_at
+        return None
+    (ip, udp, bth, _, is_ipv4), stop, at = shape.parts, shape.stop, shape.length_at
     end = ip + shape.uncounted + (frame[at] << 8 | frame[at + 1])
-    if not shape.least <= end <= len(frame) or frame[stop : stop + 3] == _GSI:
-        return False
+    if not shape.least <= end <= len(frame) or frame[stop : stop + 3] <= _GSI or (end - bth) % 4:
+        return None
+    if _UDP_REST(frame, udp) != (end - udp, 0) or (is_ipv4 and roce.checksum(frame[ip:udp])):
+        return None
     headers = (int.from_bytes(frame[ip:stop]) | shape.mask).to_bytes(stop - ip)
-    return crc32(frame[stop:end], crc32(headers, _AFTER_NO_LRH)) == _ICRC_RESIDUE
+    if crc32(frame[stop:end], crc32(headers, _AFTER_NO_LRH)) != _ICRC_RESIDUE:
+        return None
+    return *roce.addresses(frame, shape.parts), bth, end - ICRC_SIZE

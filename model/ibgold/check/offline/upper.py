@@ -8,12 +8,10 @@ from ibgold.check.finding import Finding
 from ibgold.check.record import Found, Record
 from ibgold.mad.datagram import MgmtClass, is_rmpp
 from ibgold.mad.packet import Packet
-from ibgold.wire import roce
 from ibgold.wire.headers import BTH, UD_SEND_ONLY
-from ibgold.wire.opcodes import EXTENDED_HEADERS, RC_SEND_FIRST, RC_SEND_ONLY
+from ibgold.wire.opcodes import EXTENDED_HEADERS, RC_ACKNOWLEDGE, RC_SEND_FIRST, RC_SEND_ONLY
 
 if TYPE_CHECKING:
-    from ibgold.check.cm.monitor import CMMonitor
     from ibgold.check.sa.events import EventMonitor
     from ibgold.check.sa.queries import QueryMonitor
     from ibgold.check.sa.rmpp import RMPPMonitor
@@ -24,7 +22,6 @@ _EVENT_ATTRIBUTES = (0x0002, 0x0003)  # Notice and InformInfo
 _SRP_CMD, _SRP_RSP = 0x02, 0xC1
 _SENDS = (RC_SEND_FIRST, RC_SEND_ONLY)
 _RDMA_REQUESTS = [opcode for opcode, headers in EXTENDED_HEADERS.items() if "RETH" in headers]
-_ACKNOWLEDGE = 0x11
 _NAK_REMOTE_ACCESS_ERROR = 0x62
 
 
@@ -44,7 +41,6 @@ class UpperMonitor:
         self._events: EventMonitor | None = None
         self._srp: SRPMonitor | None = None
         self._queries: QueryMonitor | None = None
-        self._cm: CMMonitor | None = None
         # They show the ports' partitions, which matter only once there is a subscription.
         self._deferred_replies: deque[Record] = deque(maxlen=_MOST_DEFERRED)
 
@@ -54,9 +50,7 @@ class UpperMonitor:
             if packet.bth:
                 self.see_data(record, packet.offset_of(BTH))
             return
-        if mad.mgmt_class == MgmtClass.COM_MGT:
-            self._see_cm(record, packet)
-        elif mad.mgmt_class == MgmtClass.SUBN_ADM:
+        if mad.mgmt_class == MgmtClass.SUBN_ADM:
             from ibgold.check.sa.queries import QueryMonitor
 
             self._queries = self._queries or QueryMonitor()
@@ -70,12 +64,6 @@ class UpperMonitor:
         elif mad.mgmt_class == MgmtClass.SUBN_ADM and mad.attribute_id in _EVENT_ATTRIBUTES:
             self._report_all(self._event_monitor().see(record, packet))
 
-    def see_roce(self, record: Record) -> None:
-        """A valid frame. RoCE has no SA, so only the CM's messages are followed."""
-        packet = Packet(roce.as_native(record.data) or b"")
-        if packet.mad and packet.mad.mgmt_class == MgmtClass.COM_MGT:
-            self._see_cm(record, packet)
-
     def see_data(self, record: Record, bth_at: int) -> None:
         """A valid data packet, which is parsed only if its raw bytes may be SRP's or the SA's."""
         data = record.data
@@ -88,7 +76,7 @@ class UpperMonitor:
             matters = start[0] in self.payloads and not any(start[2:4])
         else:
             is_nak = start[0] == _NAK_REMOTE_ACCESS_ERROR
-            matters = opcode in self.opcodes and (opcode != _ACKNOWLEDGE or is_nak)
+            matters = opcode in self.opcodes and (opcode != RC_ACKNOWLEDGE or is_nak)
         if matters:
             from ibgold.check.srp.monitor import SRPMonitor
 
@@ -98,7 +86,7 @@ class UpperMonitor:
 
     def _choose_packets(self) -> None:
         is_waiting = self._srp and self._srp.is_waiting
-        self.opcodes = (*_RDMA_REQUESTS, _ACKNOWLEDGE) if is_waiting else ()
+        self.opcodes = (*_RDMA_REQUESTS, RC_ACKNOWLEDGE) if is_waiting else ()
         self.opcodes += (UD_SEND_ONLY,) if self._queries and self._queries.has_other_qps else ()
         self.payloads = (_SRP_CMD, _SRP_RSP) if is_waiting else (_SRP_CMD,)
 
@@ -114,16 +102,10 @@ class UpperMonitor:
             self._report_all(self._events.see(record, Packet.of(record.data)))
 
     def finish(self, now: int | None) -> None:
-        for monitor in (self._rmpp, self._queries, self._cm):
+        for monitor in (self._rmpp, self._queries):
             self._report_all(monitor.finish() if monitor else ())
         if self._events:
             self._report_all(self._events.finish(now))
-
-    def _see_cm(self, record: Record, packet: Packet) -> None:
-        from ibgold.check.cm.monitor import CMMonitor
-
-        self._cm = self._cm or CMMonitor()
-        self._report_all(self._cm.see(record, packet))
 
     def _event_monitor(self) -> "EventMonitor":
         if not self._events:

@@ -16,8 +16,10 @@ DOUBLE_VCRC = rule(
 LENGTH = rule(
     "frame.length",
     Severity.VIOLATION,
-    meaning="The packet is not 4 x PktLen + 2 bytes long, or PktLen is out of range.",
-    consequence="Every adapter and switch drops the packet, and counts it in PortRcvErrors.",
+    meaning="The packet is not 4 x PktLen + 2 bytes long, or PktLen is out of range. On "
+    "RoCE, the IP length, the UDP length or GRH.PayLen does not end with the ICRC.",
+    consequence="Every adapter and switch drops the packet, and counts it in PortRcvErrors. On "
+    "RoCE, Linux cuts the frame at that length, and then finds a wrong ICRC.",
     cause="The packet was cut short or ran on: look at the last-beat and byte-enable logic.",
     evidence=f"{_CAPTURE}.",
 )
@@ -38,6 +40,17 @@ VCRC = rule(
     cause="No known mistake gives this value. A field that the ICRC masks, such as VL, may change "
     "after the VCRC is computed, or the register may miss its reset between packets.",
     evidence=f"{_CAPTURE}, a real FPGA's reply, and the specification's two examples.",
+)
+CHECKSUM = rule(
+    "roce.checksum",
+    Severity.VIOLATION,
+    meaning="The IP checksum of a RoCEv2 frame is wrong, or its UDP checksum is neither 0 nor "
+    "right. In a capture it is a warning, since a stage behind the tap may still fill it in.",
+    consequence="Linux drops the frame before Soft-RoCE sees it. A router does so too, if it is "
+    "the IP checksum.",
+    cause="The IP checksum covers the IP header as it is sent, so compute it after the length. "
+    "The ICRC leaves it out, and so does not show this fault.",
+    evidence="tshark and scapy compute the same. Linux's Soft-RoCE sends a UDP checksum of 0.",
 )
 LPCRC = rule(
     "crc.lpcrc",

@@ -68,7 +68,7 @@ def expectation_for_smp(smp: SMP, dlid: int, model: PortModel, now: int) -> Expe
     is_ours = dlid == PERMISSIVE_LID or _is_ours(dlid, model)
     if is_ours is False:
         return _forbidden(link_rules.MISADDRESSED, Drop.DLID)
-    is_sure, method = bool(is_ours) and not model.is_restarting, smp.method
+    is_sure, method = is_ours is True and not model.is_restarting, smp.method
     if smp.class_version != SMP_CLASS_VERSION or method not in (_GET, _SET, _TRAP_REPRESS):
         model.count("m_key_violations", surely=False)  # if it looks at the key first
         return DONT_CARE
@@ -99,7 +99,8 @@ def _is_ours(dlid: int, model: PortModel) -> bool | None:
     if dlid >= MULTICAST_LIDS.start:
         return True
     allowed = model.allowed_values
-    if dlid and allowed.get("lid") == {dlid} and len(allowed.get("lmc", ())) == 1:
+    lids = allowed.get("lid", ())
+    if dlid and dlid in lids and len(lids) == len(allowed.get("lmc", ())) == 1:
         return True  # the usual case, and the quickest
     lid, lmc = model.value_if_known("lid"), model.value_if_known("lmc")
     if not lid or lmc is None or lid >= MULTICAST_LIDS.start:

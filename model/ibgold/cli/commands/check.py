@@ -8,7 +8,7 @@ import click
 from rich.text import Text
 
 from ibgold.capture.files import NoPacketError, read_capture
-from ibgold.capture.rules import SKIPPED, UNREAD
+from ibgold.capture.rules import OTHER_TRAFFIC, SKIPPED, UNREAD
 from ibgold.check.offline.checker import CaptureChecker
 from ibgold.check.record import Record
 from ibgold.cli import options
@@ -27,6 +27,7 @@ from ibgold.report.capture import findings, verdict
 
 _SKIPPED = {
     SKIPPED.id: "some numbers in the text are in no packet, and were skipped",
+    OTHER_TRAFFIC.id: "frames that are neither InfiniBand nor RoCE, such as ARP, were skipped",
     UNREAD.id: "some text could hold a packet, and was not read",
 }
 _LONG = 8 << 20  # bytes, from which on a run shows its progress

@@ -10,11 +10,14 @@ from ibgold.cli.common import refuse_to_replace, save
 from ibgold.errors import InputError
 from ibgold.report.words import printable
 
+# Folders that examples share, as the examples name them in a checkout.
+_HDL, _C_SMA = "../../../hdl", "../c_sma"
+
 
 class _Example(NamedTuple):
     about: str
     command: str
-    needs_endpoint: bool = False
+    needs: tuple[str, ...] = ()
 
 
 _EXAMPLES = {
@@ -25,19 +28,28 @@ _EXAMPLES = {
     ),
     "tiny_vhdl": _Example("the same in VHDL, also with records", "ibgold verify --stage discover"),
     "two_clocks": _Example(
-        "a file list, structs, an interface and two clocks", "ibgold verify", True
+        "a file list, structs, an interface and two clocks", "ibgold verify", (_HDL,)
     ),
-    "double_vcrc": _Example("an endpoint that appends a second VCRC", "ibgold verify -x", True),
+    "double_vcrc": _Example("an endpoint that appends a second VCRC", "ibgold verify -x", (_HDL,)),
     "last_stage": _Example(
-        "the same fault, at a transceiver's port", "ibgold verify --stage train", True
+        "the same fault, at a transceiver's port", "ibgold verify --test get_node_info", (_HDL,)
     ),
-    "plain_bench": _Example("a Verilog bench for golden vectors", "sh run.sh", True),
+    "rdma_write": _Example(
+        "streams samples into a host's memory, by RDMA Write",
+        "ibgold verify --stage transport",
+        (_HDL,),
+    ),
+    "plain_bench": _Example("a Verilog bench for golden vectors", "sh run.sh", (_HDL,)),
     "c_sma": _Example("the reference SMA in C, with a unit test", "ibgold verify"),
+    "axi_cpu": _Example(
+        "the link layer in Verilog, with the SMA in C on its registers",
+        "ibgold verify --sim verilator --stage discover",
+        (_HDL, _C_SMA),
+    ),
     "fpga_case": _Example(
-        "the packets of a real FPGA", "ibgold check reply.hex --device ibgold.toml", True
+        "the packets of a real FPGA", "ibgold check reply.hex --device ibgold.toml", (_HDL,)
     ),
 }
-_ENDPOINT = b"../../../hdl"  # as the examples name it in a checkout
 _NOT_COPIED = ("__pycache__", "ibgold-results", "build", "demo.py")
 
 
@@ -56,8 +68,10 @@ def example(name: str | None, directory: Path | None, force: bool) -> None:
         raise InputError(f"there is no example {name!r}; try {', '.join(near)}")
     package, directory = Path(__file__).parents[2], directory or Path(name)
     root = package / "data" if (package / "data").is_dir() else package.parents[1]
-    files = _files(root / ("hdl" if name == "endpoint" else f"tb/examples/{name}"), directory)
-    files |= _files(root / "hdl", directory / "hdl") if chosen.needs_endpoint else {}
+    source = root / ("hdl" if name == "endpoint" else f"tb/examples/{name}")
+    files = _files(source, directory)
+    for shared in chosen.needs:
+        files |= _files(source / shared, directory / Path(shared).name)
     if directory.is_file():
         raise InputError(f"{directory} is a file, not a directory")
     refuse_to_replace(files, force=force)
@@ -73,7 +87,10 @@ def example(name: str | None, directory: Path | None, force: bool) -> None:
 def _files(source: Path, target: Path) -> dict[Path, bytes]:
     paths = (each.relative_to(source) for each in sorted(source.rglob("*")) if each.is_file())
     return {
-        target / path: (source / path).read_bytes().replace(_ENDPOINT, b"hdl")
+        target / path: (source / path)
+        .read_bytes()
+        .replace(_HDL.encode(), b"hdl")
+        .replace(_C_SMA.encode(), b"c_sma")
         for path in paths
         if not set(path.parts) & set(_NOT_COPIED)
     }

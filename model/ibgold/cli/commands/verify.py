@@ -35,7 +35,10 @@ if TYPE_CHECKING:
 @click.argument("config", type=options.PATH, default="ibgold.toml", metavar="[ibgold.toml]")
 @click.option("--sim", metavar="NAME", help="icarus, verilator, ghdl, or another of cocotb's.")
 @click.option(
-    "--stage", multiple=True, metavar="NAME", help="train, discover, configure, protect or traffic."
+    "--stage",
+    multiple=True,
+    metavar="NAME",
+    help="train, discover, configure, protect, traffic or transport.",
 )
 @click.option("--test", multiple=True, metavar="NAME", help="One test.")
 @click.option("--skip", multiple=True, metavar="NAME", help="Leave out one test.")
@@ -90,13 +93,24 @@ def verify(
     as_json: bool,
 ) -> int:
     """Run the conformance suite against your RTL, firmware or board."""
-    from ibgold.suite.plan import REPLAY, Job, check_names, check_waivers, plan, stage_of
+    from ibgold.suite.plan import (
+        REPLAY,
+        Job,
+        check_names,
+        check_transport,
+        check_waivers,
+        has_no_sma,
+        plan,
+        stage_of,
+    )
     from ibgold.suite.stages import TESTS
 
     # With no ibgold.toml, --list gives the tests of every kind of device.
     loaded = None if only_list and not config.exists() else load_config(config)
     is_board = bool(loaded and isinstance(loaded.software, Adapter))
     tests = [(REPLAY, 0)]
+    if loaded:
+        check_transport(loaded, stage, test)
     if not replay:
         has_lanes = not loaded or loaded.dut.has_symbols
         is_software = not loaded or bool(loaded.software)
@@ -108,6 +122,8 @@ def verify(
             has_lanes=has_lanes,
             is_software=is_software,
             is_board=is_board or not loaded,
+            has_transport=not loaded or bool(loaded.transport),
+            only_transport=bool(loaded and has_no_sma(loaded)),
         )
     check_names(skip, list(TESTS), "test")
     tests = _share(tests, shard)

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ibgold.fabric.errors import FabricError
@@ -16,7 +17,15 @@ _PACKAGES = ("opensm", "infiniband-diags", "libumad2sim0", "ibsim-utils")
 _LIBRARIES = re.compile(r"^lib(?:opensm|osm|ibmad|ibumad|ibnetdisc|wrap|nsl)\S*", re.MULTILINE)
 
 
-def unpack(root: Path) -> None:
+Apt = Callable[..., str]  # it runs apt-get or apt-cache with some words, and gives the output
+
+
+def _fabric_tools(apt: Apt) -> Iterable[str]:
+    needed = apt("apt-cache", "depends", "--recurse", "--important", *_PACKAGES)
+    return [*_PACKAGES, *_LIBRARIES.findall(needed)]
+
+
+def unpack(root: Path, packages: Callable[[Apt], Iterable[str]] = _fabric_tools) -> None:
     """`root` must be new or empty. Raises FabricError."""
     if not shutil.which("apt-get"):
         raise FabricError(
@@ -29,21 +38,23 @@ def unpack(root: Path) -> None:
     with tempfile.TemporaryDirectory(dir=root.parent) as name:
         folder = Path(name)
         try:
-            _download(folder)
+            _download(folder, packages)
         except FabricError:
             # The system's package lists are absent or stale. Lists of our own need no root.
             (folder / "lists/partial").mkdir(parents=True)
             own = f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}"
             _run(folder, "apt-get", *own, "update")
-            _download(folder, *own)
+            _download(folder, packages, *own)
         for package in folder.glob("*.deb"):
             _run(folder, "dpkg-deb", "--extract", package, "root")
         (folder / "root").rename(root)
 
 
-def _download(folder: Path, *options: str) -> None:
-    needed = _run(folder, "apt-cache", *options, "depends", "--recurse", "--important", *_PACKAGES)
-    _run(folder, "apt-get", *options, "download", *_PACKAGES, *set(_LIBRARIES.findall(needed)))
+def _download(folder: Path, packages: Callable[[Apt], Iterable[str]], *options: str) -> None:
+    def apt(program: str, *words: str) -> str:
+        return _run(folder, program, *options, *words)
+
+    apt("apt-get", "download", *set(packages(apt)))
 
 
 def _run(folder: Path, *command: str | Path) -> str:

@@ -52,6 +52,15 @@ async def activate_two_vls(t: TestContext) -> None:
     )
 
 
+def tables_of(t: TestContext) -> list[tuple[str, int, int, int]]:
+    """Each table's name, its block, the other table's block, and its number of entries."""
+    low, high = VLArbitrationTable.LOW, VLArbitrationTable.HIGH
+    return [
+        ("low", low, high, t.info.vl_arbitration_low_cap),
+        ("high", high, low, t.info.vl_arbitration_high_cap),
+    ]
+
+
 async def order_of(t: TestContext, sls: Sequence[int], size: int) -> list[int]:
     """The VLs on which packets leave, of `size` blocks each, when all can go at once."""
     t.received.clear()
@@ -59,8 +68,11 @@ async def order_of(t: TestContext, sls: Sequence[int], size: int) -> list[int]:
     t.send_from_user(*(outbound(t, payload, sl=sl)[:-TRAILER_SIZE] for sl in sls))
     t.sink.throttle(1)
     t.send(t.with_tid_and_key(subn_get(NodeInfo)))
-    await t.wait(600 + t.backend.clocks_for(len(sls) * BLOCK_SIZE * size))
-    holds_all = all(source.idle for source in t.backend.sources)
+    await t.wait(600 + (clocks := t.backend.clocks_for(len(sls) * BLOCK_SIZE * size)))
+    # The user's port may be narrower than the cable's, or on a slower clock.
+    holds_all = await t.within(
+        8 * clocks * t.backend.clock_ns, lambda: all(source.idle for source in t.backend.sources)
+    )
     for vl in (1, 0):
         t.port.grant(vl, size * sls.count(vl))
     await t.wait(600)
@@ -111,12 +123,8 @@ async def the_high_table_goes_first_and_weight_0_never(t: TestContext) -> None:
 async def each_entry_gets_the_share_of_its_weight(t: TestContext) -> None:
     await activate_two_vls(t)
     await t.set_port(vl_high_limit=255)
-    rng, port = t.random, t.info
-    tables = [
-        ("low", VLArbitrationTable.LOW, VLArbitrationTable.HIGH, port.vl_arbitration_low_cap),
-        ("high", VLArbitrationTable.HIGH, VLArbitrationTable.LOW, port.vl_arbitration_high_cap),
-    ]
-    for (name, table, other, cap), size in itertools.product(tables, (1, 3, 9)):
+    rng = t.random
+    for (name, table, other, cap), size in itertools.product(tables_of(t), (1, 3, 9)):
         if cap < 2 or payload_of(size) > mtu(t):
             continue
         # The VLs take turns, and some entries between them have weight 0.
@@ -134,6 +142,21 @@ async def each_entry_gets_the_share_of_its_weight(t: TestContext) -> None:
             f"Packets of {count_of(size, 'block')} left on the VLs {order}."
         )
         t.expect(is_round_robin(order, turns), link_rules.DATA_VL, message, only_warn=_ONE_SOURCE)
+
+
+@test("traffic", *_NEEDS)
+async def the_least_weight_counts_in_every_entry(t: TestContext) -> None:
+    await activate_two_vls(t)
+    await t.set_port(vl_high_limit=255)
+    for name, table, other, cap in tables_of(t):
+        await set_arbitration(t, other)
+        for place in range(min(cap, _MOST_ENTRIES)):
+            await set_arbitration(t, table, *[0] * place, 1 << 8 | 1)
+            t.received.clear()
+            t.port.grant(1, 1)
+            t.send_from_user(outbound(t, sl=1)[:-TRAILER_SIZE])
+            when = f"VL1 has credit, and weight 1 in entry {place} of the {name}-priority table"
+            await packets_leave(t, 1, when)
 
 
 @test("traffic", *_NEEDS)

@@ -5,7 +5,7 @@ from ibgold.dut.features import Feature
 from ibgold.endpoint.keys import FULL_MEMBER
 from ibgold.mad.attributes import NodeInfo, PKeyTable, PortInfo
 from ibgold.mad.counters import PortCounters
-from ibgold.mad.packet import Packet
+from ibgold.mad.packet import GSI_Q_KEY, Packet
 from ibgold.mad.requests import perf_get, subn_get, subn_set
 from ibgold.suite.context import KEY, LID, TestContext
 from ibgold.suite.options import Option
@@ -53,7 +53,7 @@ async def m_key_protects_at_each_level(t: TestContext) -> None:
 @test("protect", Option.M_KEY)
 async def every_bit_of_the_m_key_counts(t: TestContext) -> None:
     await t.learn()
-    for key, bits in ((KEY, range(0, 64, 7)), (1 << 63, [63]), (1, [0])):
+    for key, bits in ((KEY, range(64)), (1 << 63, [63]), (1, [0])):
         await t.set_port(m_key=key, m_key_protect_bits=0)
         for bit in bits:
             await set_with_wrong_m_key(t, key ^ 1 << bit)
@@ -148,8 +148,7 @@ async def a_wrong_q_key_is_dropped(t: TestContext) -> None:
     await t.activate()
     t.expect_pma()
     await t.request_ok(query(t))
-    await t.drops(
-        *(t.with_tid_and_key(query(t), q_key=q_key) for q_key in (0, 0x0001_0000, 0x8001_0001))
-    )
+    wrong = [0, *(GSI_Q_KEY ^ 1 << bit for bit in range(32))]
+    await t.drops(*(t.with_tid_and_key(query(t), q_key=q_key) for q_key in wrong))
     await t.get(PortInfo)
     await t.set_port(q_key_violations=0)

@@ -59,6 +59,9 @@ class FabricPartner(Session):
     async def send(self, *packets: bytes) -> None:
         await self._drive(self._send(packets))
 
+    async def send_from_user(self, *bodies: bytes) -> None:
+        await self._drive(self._send_from_user(bodies))
+
     async def until(self, done: Callable[[], object], seconds: float = 60) -> bool:
         return await self._drive(self._until(done, seconds))
 

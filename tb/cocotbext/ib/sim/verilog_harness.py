@@ -30,12 +30,14 @@ def verilog_harness(dut: Dut, top: Top, wiring: Wiring, parameters: Mapping[str,
     lines = [
         f"  reg clock0 {_PUBLIC} = 0;",
         f"  always #{500_000 / dut.clock.mhz:.{half_period}f} clock0 = !clock0;",
-        f"  reg resetting {_PUBLIC}, link_up {_PUBLIC};",
+        f"  reg resetting {_PUBLIC}, link_up {_PUBLIC}, start {_PUBLIC};",
     ]
     for name, value in dut.tie.items():
         nets.drive(name, f"{max(value.bit_length(), 1)}'h{value:x}")
     if dut.link_up:
         nets.drive(dut.link_up, "link_up")
+    if dut.start:
+        nets.drive(dut.start, "start")
     for number, reset in enumerate(dut.resets):
         lines.append(f"  reg reset{number} {_PUBLIC};")
         nets.drive(reset.signal, f"reset{number}")

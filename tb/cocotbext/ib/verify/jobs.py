@@ -17,8 +17,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from cocotbext.ib.sim.build import Build
-from ibgold.capture.files import read_records
 from ibgold.capture.pcap.pcap import HEADER_SIZE
+from ibgold.capture.pcap.writer import count_records
 from ibgold.config.file import Config
 from ibgold.errors import InputError
 from ibgold.report.results import Result, Verdict
@@ -139,8 +139,7 @@ def _gather(shares: Mapping[Path, Job], pcap: Path) -> tuple[list[Result], int]:
                 with part.open("rb") as file:
                     file.seek(HEADER_SIZE if joined.tell() else 0)
                     shutil.copyfileobj(file, joined)
-                if part.stat().st_size > HEADER_SIZE:  # a link that never trains carries nothing
-                    packets += sum(1 for _ in read_records(str(part)))
+                    packets += count_records(file)
                 part.unlink()
     return results, packets
 

@@ -1,0 +1,1 @@
+"""Follows RC and UC connections, on InfiniBand and on RoCE alike."""
