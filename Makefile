@@ -5,7 +5,7 @@ export IBGOLD_CACHE ?= $(CURDIR)/build/cache
 BIN := .venv/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo test test-long test-install phy formal synth bench fuzz soak coverage
+.PHONY: help setup demo test test-long test-install interop phy formal synth bench fuzz soak coverage
 .PHONY: mutants mutants-listed mutants-drawn
 .PHONY: lint lint-python lint-hdl format docs clean distclean
 
@@ -33,7 +33,11 @@ test-long: setup ## Run the slowest benches, and 100,000 random requests against
 test-install: .venv/installed ## Install from a wheel and from a git URL, and run the result
 	$(BIN)/pytest -n auto -m install
 
-phy: setup ## Run the physical layer's long tests: 1x, every shape of port, the real timers [SEED=n]
+interop: .venv/installed ## Run real Linux in QEMU against the golden host [RECORD=1 renews the recordings]
+	@$(BIN)/python scripts/linux_guest.py
+	$(BIN)/pytest -m interop -v model/tests/interop $(ARGS)
+
+phy: setup ## Run the physical layer's long tests: every stage, every shape of port, the real timers [SEED=n]
 	$(BIN)/pytest -n auto --dist worksteal -m phy -rP $(ARGS)
 
 EDA := PATH="$(CURDIR)/.tools/eda/bin:$$PATH"
@@ -44,11 +48,12 @@ EDA := PATH="$(CURDIR)/.tools/eda/bin:$$PATH"
 	@.tools/eda/bin/python -m pip install -q --disable-pip-version-check -r $<
 	@touch $@
 
-formal: .tools/eda/installed ## Prove the RTL's credits, trailer, link states and M_Key
+formal: .tools/eda/installed ## Prove the RTL's credits, trailer, link states, M_Key and FIFO
 	@$(EDA) $(BIN)/python scripts/formal.py
 
-synth: .tools/eda/installed ## Place and route the RTL on an ECP5, at 125 MHz [SEEDS='1 2 3'] [TOP=module]
+synth: .tools/eda/installed ## Place and route the RTL on an ECP5, and map its RAMs for Xilinx and Intel [SEEDS='1 2 3'] [TOP=module]
 	@$(EDA) $(BIN)/python scripts/synth.py $(TOP) $(SEEDS)
+	$(if $(TOP),,@$(EDA) $(BIN)/python -m scripts.synth_vendors)
 
 bench: setup ## Measure `check` against tshark, the RTL's throughput, and the time OpenSM takes
 	@$(BIN)/python scripts/check_speed.py
@@ -77,7 +82,7 @@ mutants-drawn: setup .tools/eda/installed ## Run the suite on random mutants [SE
 coverage: setup ## Measure the benches' line coverage of hdl/, with Verilator
 	@$(BIN)/python tb/benches/long_runs.py coverage
 
-lint: lint-python lint-hdl ## Run ruff, mypy and Verilator's lint
+lint: lint-python lint-hdl ## Run ruff and mypy, and lint the RTL with Verilator and slang
 
 lint-python: .venv/installed
 	$(BIN)/ruff check
@@ -97,9 +102,18 @@ lint-hdl: setup
 	  echo "verilator --lint-only -Wall --top-module ib_symbol_endpoint $$options"; \
 	  verilator --lint-only --quiet -Wall $$options --top-module ib_symbol_endpoint -F hdl/files.f; \
 	done
+	@set -e; for options in -GLANES=0 '-GLANES=4 -GFIRMWARE_SMA=1' '-GLANES=1 -GPARTITION_CAP=127'; do \
+	  echo "verilator --lint-only -Wall --top-module ib_axi_endpoint $$options"; \
+	  verilator --lint-only --quiet -Wall $$options --top-module ib_axi_endpoint -F hdl/files.f; \
+	done
+	$(BIN)/python scripts/slang_lint.py
+	@verilator --lint-only --quiet -Wall --top-module cpu_endpoint -F hdl/files.f \
+	  tb/examples/axi_cpu/cpu_endpoint.sv
 	@verilator --lint-only --quiet -Wall --top-module double_vcrc_endpoint -F hdl/files.f $(FAULTY)
 	@verilator --lint-only --quiet -Wall --top-module last_stage_endpoint -F hdl/files.f \
 	  tb/examples/last_stage/last_stage_endpoint.sv
+	@verilator --lint-only --quiet -Wall --top-module rdma_write_endpoint -F hdl/files.f \
+	  tb/examples/rdma_write/rdma_writer.v tb/examples/rdma_write/rdma_write_endpoint.sv
 	@verilator --lint-only --quiet -Wall --top-module two_clocks_lint -F tb/examples/two_clocks/top.f \
 	  tb/benches/verify/two_clocks_lint.sv
 
@@ -107,7 +121,8 @@ format: .venv/installed ## Format the Python
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-docs: .venv/installed ## Make docs/rules.md from the list of rules
+docs: .venv/installed ## Make docs/rules.md from the rules, and the registers' files from their map
+	$(BIN)/python -m scripts.registers
 	$(BIN)/python -c 'from ibgold.report.rulebook import markdown; print(end=markdown())' > docs/rules.md
 
 clean: ## Remove simulation output and cached builds

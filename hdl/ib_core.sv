@@ -1,11 +1,7 @@
-// All of the endpoint above the physical layer, which both top levels share. This file only wires.
-//
-//                                       +-> ib_rx_buffer -> m_axis_user
-//   s_axis_rx -> ib_link_rx -> ib_qp_rx +-> ib_sma ---------------------------------+
-//                                       +-> ib_pma -+                               |
-//                                      s_axis_user -+-> ib_tx_check -> ib_tx_buffer +
-//                                                                                   |
-//   m_axis_tx <- ib_framer <- ib_scheduler <- (ib_flow_control, ib_arbiter) <-------+
+// A port with its SMA and a fixed identity, which ib_endpoint and ib_symbol_endpoint share.
+// This file only wires.
+`default_nettype none
+
 module ib_core #(
     parameter int LANES = 0,  // of the physical layer; 0 for one that only says `link_up`
     parameter int DATA_W = 64, NUM_VLS = 2, MTU = 4096, RX_BLOCKS = 255, FLOW_CONTROL = 1,
@@ -17,34 +13,34 @@ module ib_core #(
     parameter logic [ 31:0] REVISION = '0,
     parameter logic [511:0] DESCRIPTION = '0
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
     // To and from the physical layer
-    input  logic       link_up,
+    input  wire        link_up,
     output logic       link_retrain,
-    input  logic       phy_is_4x,
-    input  logic       phy_recovered,
-    input  logic       phy_failed,
-    input  logic [3:0] symbol_errors,
-    input  logic       withhold_credit,
+    input  wire        phy_is_4x,
+    input  wire        phy_recovered,
+    input  wire        phy_failed,
+    input  wire  [3:0] symbol_errors,
+    input  wire        withhold_credit,
     output logic [1:0] width_enabled,
     output logic [1:0] down_default,
     output logic [1:0] phy_command,
 
     // The rest are as on ib_endpoint.
-    input  logic [  DATA_W-1:0] s_axis_rx_tdata, s_axis_user_tdata,
-    input  logic [DATA_W/8-1:0] s_axis_rx_tkeep, s_axis_user_tkeep,
-    input  logic                s_axis_rx_tvalid, s_axis_rx_tlast, s_axis_rx_link_packet, s_axis_rx_bad,
-    input  logic                s_axis_user_tvalid, s_axis_user_tlast,
+    input  wire  [  DATA_W-1:0] s_axis_rx_tdata, s_axis_user_tdata,
+    input  wire  [DATA_W/8-1:0] s_axis_rx_tkeep, s_axis_user_tkeep,
+    input  wire                 s_axis_rx_tvalid, s_axis_rx_tlast, s_axis_rx_link_packet, s_axis_rx_bad,
+    input  wire                 s_axis_user_tvalid, s_axis_user_tlast,
     output logic                s_axis_user_tready,
     output logic [  DATA_W-1:0] m_axis_tx_tdata, m_axis_user_tdata,
     output logic [DATA_W/8-1:0] m_axis_tx_tkeep, m_axis_user_tkeep,
     output logic                m_axis_tx_tvalid, m_axis_tx_tlast, m_axis_tx_link_packet,
     output logic                m_axis_user_tvalid, m_axis_user_tlast,
-    input  logic                m_axis_tx_tready, m_axis_user_tready,
+    input  wire                 m_axis_tx_tready, m_axis_user_tready,
 
-    input  logic [31:0] user_capabilities,
+    input  wire  [31:0] user_capabilities,
     output logic [ 3:0] port_state,
     output logic [15:0] lid,
     output logic        led,
@@ -58,195 +54,77 @@ module ib_core #(
         stat_refuse_not_active, stat_refuse_vl, stat_refuse_mtu, stat_tx_flushed
 );
 
-  ib_check_parameters #(
-      .DATA_W(DATA_W), .NUM_VLS(NUM_VLS), .MTU(MTU), .RX_BLOCKS(RX_BLOCKS),
-      .PARTITION_CAP(PARTITION_CAP), .GUID_CAP(GUID_CAP), .CLOCK_HZ(CLOCK_HZ),
-      .MANAGEMENT_SCALE(MANAGEMENT_SCALE), .TRAINING_SCALE(TRAINING_SCALE)
-  ) u_check_parameters ();
-
-  // The port's configuration and state
+  localparam logic [511:0] TEXT = ib_pkg::first_byte_lowest(DESCRIPTION);
 
   logic [16*PARTITION_CAP-1:0] p_keys;
-  logic [63:0] sl_to_vl;
-  logic [7:0] operational_vls, vl_high_limit;
-  logic [3:0] set_state, set_physical_state, physical_state;
-  logic [2:0] lmc, neighbor_mtu;
-  logic [4:0] link_verdict, rx_verdict;
-  logic tick, set, set_refused, link_usable, active, active_enable, rx_op_init, rx_op_normal;
-  logic link_recovered, link_downed;
-
-  // 4.096 us is the unit of SubnetTimeout, and 1024 symbol times.
-  ib_timer #(.CLOCKS(ib_pkg::clocks(CLOCK_HZ, 4096, 1000))) u_tick (.clk, .run(!rst), .expired(tick));
-
-  ib_link_state #(
-      .FLOW_CONTROL(FLOW_CONTROL != 0), .DEFER_CLOCKS(ib_pkg::clocks(CLOCK_HZ, 10_000, TRAINING_SCALE))
-  ) u_link_state (
-      .*, .data_received(link_verdict == ib_pkg::RX_DATA),
-      .recovery_failed(phy_failed), .recovered(link_recovered), .downed(link_downed)
-  );
-
-  // Receive
-
-  logic [DATA_W-1:0] link_data, rx_data;
   logic [159:0] key_details;
-  logic [63:0] rx_lrh;
-  logic [12*NUM_VLS-1:0] free;
-  logic [7:0] released_blocks;
-  logic [2:0] released_vl;
-  logic link_valid, link_last, rx_valid, rx_last, rx_passed, released, rcv_error;
-  logic for_user, smp_fits, pma_fits, data_fits;
-
-  assign for_user = rx_verdict == ib_pkg::RX_DATA;
-
-  ib_link_rx #(.DATA_W(DATA_W), .MTU(MTU)) u_link_rx (
-      .*,
-      .s_tdata(s_axis_rx_tdata), .s_tkeep(s_axis_rx_tkeep), .s_tvalid(s_axis_rx_tvalid),
-      .s_tlast(s_axis_rx_tlast), .s_link_packet(s_axis_rx_link_packet), .s_bad(s_axis_rx_bad),
-      .m_data(link_data), .m_valid(link_valid), .m_last(link_last), .m_verdict(link_verdict)
-  );
-
-  ib_qp_rx #(.DATA_W(DATA_W), .PARTITION_CAP(PARTITION_CAP)) u_qp_rx (
-      .*,
-      .data(link_data), .valid(link_valid), .last(link_last), .verdict(link_verdict),
-      .m_data(rx_data), .m_valid(rx_valid), .m_last(rx_last), .m_verdict(rx_verdict),
-      .m_passed(rx_passed), .m_lrh(rx_lrh), .m_violation(key_details)
-  );
-
-  ib_rx_buffer #(.DATA_W(DATA_W), .NUM_VLS(NUM_VLS), .RX_BLOCKS(RX_BLOCKS)) u_rx_buffer (
-      .*,
-      .s_data(rx_data), .s_valid(rx_valid), .s_last(rx_last),
-      .s_vl(rx_lrh[63:60]), .s_pkt_len(rx_lrh[26:16]), .s_accept(for_user), .fits(data_fits),
-      .m_tdata(m_axis_user_tdata), .m_tkeep(m_axis_user_tkeep), .m_tvalid(m_axis_user_tvalid),
-      .m_tready(m_axis_user_tready), .m_tlast(m_axis_user_tlast)
-  );
-
-  ib_rx_status u_rx_status (.*, .verdict(rx_verdict));
-
-  // Subnet management
-
-  logic [DATA_W-1:0] smp_data;
+  logic [63:0] sl_to_vl;
   logic [31:0] request_data, reply_data, write_word, low_word, high_word;
-  logic [6:0] request_index, reply_index, smp_index;
-  logic [3:0] read_index, write_index;
-  logic request_empty, request_pop, reply_full, reply_enable, reply_push, smp_empty, smp_pop;
-  logic write_low, write_high, advance;
+  logic [7:0] operational_vls, vl_high_limit;
+  logic [6:0] request_index, reply_index;
+  logic [3:0] physical_state, set_state, set_physical_state, write_index, read_index;
+  logic [2:0] lmc, neighbor_mtu;
+  logic request_empty, request_pop, reply_full, replies_empty, reply_enable, reply_push;
+  logic set, set_refused, write_low, write_high, tick, bad_p_key, bad_q_key;
 
-  // OpenSM keeps up to four SMPs on the wire.
-  ib_mad_queue #(.DATA_W(DATA_W), .SLOTS(4)) u_smp_requests (
-      .clk, .rst,
-      .s_data(rx_data), .s_valid(rx_valid), .s_last(rx_last),
-      .s_accept(rx_verdict == ib_pkg::RX_SMP), .fits(smp_fits),
-      .empty(request_empty), .index(request_index), .data(request_data), .pop(request_pop)
+  // Only ib_axi_endpoint has a use for these.
+  logic [511:0] unused_guids;
+  logic [127:0] unused_low, unused_high;
+  logic [63:0] unused_prefix, unused_m_key;
+  logic [15:0] unused_lease, unused_sm_lid;
+  logic [7:0] unused_thresholds;
+  logic [4:0] unused_timeout;
+  logic [3:0] unused_sm_sl;
+  logic [1:0] unused_protect, unused_suppression;
+  logic unused_enable, unused_sent, unused_recovered, unused_downed;
+
+  ib_port #(
+      .LANES(LANES), .DATA_W(DATA_W), .NUM_VLS(NUM_VLS), .MTU(MTU), .RX_BLOCKS(RX_BLOCKS),
+      .FLOW_CONTROL(FLOW_CONTROL), .PARTITION_CAP(PARTITION_CAP), .GUID_CAP(GUID_CAP),
+      .CLOCK_HZ(CLOCK_HZ), .MANAGEMENT_SCALE(MANAGEMENT_SCALE), .TRAINING_SCALE(TRAINING_SCALE)
+  ) u_port (
+      .clk, .rst, .link_up, .link_retrain, .phy_recovered, .phy_failed, .symbol_errors,
+      .withhold_credit, .phy_command, .request_empty, .request_index, .request_data, .request_pop,
+      .reply_full, .replies_empty, .reply_enable, .reply_index, .reply_data, .reply_push,
+      .port_state, .physical_state, .active_enable(unused_enable), .set, .set_state,
+      .set_physical_state, .set_refused, .lid, .lmc, .neighbor_mtu, .down_default, .operational_vls,
+      .vl_high_limit, .sl_to_vl, .p_keys, .write_low, .write_high, .write_index, .read_index,
+      .write_word, .low_word, .high_word, .low_arbitration(unused_low),
+      .high_arbitration(unused_high), .tick, .bad_p_key, .bad_q_key, .key_details,
+      .sent(unused_sent), .link_recovered(unused_recovered), .link_downed(unused_downed),
+      .s_axis_rx_tdata, .s_axis_user_tdata, .s_axis_rx_tkeep, .s_axis_user_tkeep, .s_axis_rx_tvalid,
+      .s_axis_rx_tlast, .s_axis_rx_link_packet, .s_axis_rx_bad, .s_axis_user_tvalid,
+      .s_axis_user_tlast, .s_axis_user_tready, .m_axis_tx_tdata, .m_axis_user_tdata,
+      .m_axis_tx_tkeep, .m_axis_user_tkeep, .m_axis_tx_tvalid, .m_axis_tx_tlast,
+      .m_axis_tx_link_packet, .m_axis_user_tvalid, .m_axis_user_tlast, .m_axis_tx_tready,
+      .m_axis_user_tready, .stat_rx_smp, .stat_rx_pma, .stat_rx_data, .stat_rx_link_packet,
+      .stat_drop_link_down, .stat_drop_bad_end, .stat_drop_vcrc, .stat_drop_icrc, .stat_drop_lpcrc,
+      .stat_drop_lver, .stat_drop_op, .stat_drop_length, .stat_drop_dlid, .stat_drop_vl,
+      .stat_drop_vl15_lnh, .stat_drop_not_smp, .stat_drop_route, .stat_drop_method, .stat_drop_raw,
+      .stat_drop_p_key, .stat_drop_not_mad, .stat_drop_q_key, .stat_drop_vl15_full,
+      .stat_drop_pma_full, .stat_drop_overrun, .stat_refuse_length, .stat_refuse_raw,
+      .stat_refuse_not_active, .stat_refuse_vl, .stat_refuse_mtu, .stat_tx_flushed
   );
 
   ib_sma #(
-      .NODE_GUID(NODE_GUID), .PORT_GUID(PORT_GUID), .SYSTEM_IMAGE_GUID(SYSTEM_IMAGE_GUID),
-      .VENDOR_ID(VENDOR_ID), .DEVICE_ID(DEVICE_ID), .REVISION(REVISION), .DESCRIPTION(DESCRIPTION),
       .PARTITION_CAP(PARTITION_CAP), .GUID_CAP(GUID_CAP), .NUM_VLS(NUM_VLS), .MTU(MTU),
       .LANES(LANES == 0 ? 4 : LANES), .CLOCK_HZ(CLOCK_HZ), .MANAGEMENT_SCALE(MANAGEMENT_SCALE)
   ) u_sma (
-      .*, .replies_empty(smp_empty),
-      .bad_p_key(rx_verdict == ib_pkg::DROP_P_KEY), .bad_q_key(rx_verdict == ib_pkg::DROP_Q_KEY),
-      .bad_m_key(stat_drop_m_key)
-  );
-
-  ib_mad_buffer #(.WR_W(32), .RD_W(DATA_W), .SLOTS(2)) u_smp_replies (
-      .clk, .rst,
-      .full(reply_full), .wr_enable(reply_enable), .wr_index(reply_index), .wr_data(reply_data),
-      .push(reply_push),
-      .empty(smp_empty), .rd_enable(advance), .rd_index(smp_index), .rd_data(smp_data), .pop(smp_pop)
-  );
-
-  ib_link_command u_link_command (.*, .sending(!smp_empty || m_axis_tx_tvalid), .command(phy_command));
-
-  // Performance management
-
-  logic [DATA_W-1:0] pma_tdata;
-  logic [DATA_W/8-1:0] pma_tkeep;
-  logic [31:0] query_data, counters_word;
-  logic [15:0] clear;
-  logic [10:0] sent_pkt_len;
-  logic [7:0] clear_extended;
-  logic [6:0] query_index;
-  logic [4:0] counter_index;
-  logic query_empty, query_pop, pma_tvalid, pma_tready, pma_tlast, extended;
-  logic sent, sent_multicast, refused;
-
-  ib_mad_queue #(.DATA_W(DATA_W), .SLOTS(4)) u_pma_requests (
-      .clk, .rst,
-      .s_data(rx_data), .s_valid(rx_valid), .s_last(rx_last),
-      .s_accept(rx_verdict == ib_pkg::RX_PMA), .fits(pma_fits),
-      .empty(query_empty), .index(query_index), .data(query_data), .pop(query_pop)
-  );
-
-  ib_pma #(.DATA_W(DATA_W), .PARTITION_CAP(PARTITION_CAP)) u_pma (
-      .*, .read_index(counter_index),
-      .request_empty(query_empty), .request_index(query_index), .request_data(query_data),
-      .request_pop(query_pop),
-      .m_tdata(pma_tdata), .m_tkeep(pma_tkeep), .m_tvalid(pma_tvalid), .m_tready(pma_tready),
-      .m_tlast(pma_tlast)
-  );
-
-  ib_port_counters u_counters (
-      .*, .read_index(counter_index), .read_word(counters_word),
-      .link_recovered(LANES == 0 ? link_recovered : phy_recovered),
-      .link_downed(LANES == 0 ? link_downed : phy_failed),
-      .rcv_bad_end(stat_drop_bad_end), .vl15_dropped(stat_drop_vl15_full),
-      .xmit_discards({refused && stat_tx_flushed, refused != stat_tx_flushed}),
-      .packet({rx_passed, sent}), .pkt_len({rx_lrh[26:16], sent_pkt_len}),
-      .multicast({ib_pkg::is_multicast(rx_lrh[47:32]), sent_multicast})
-  );
-
-  // Transmit
-
-  logic [DATA_W-1:0] checked_data, vl_data, body_data;
-  logic [DATA_W/8-1:0] body_keep;
-  logic [12*NUM_VLS-1:0] heads;
-  logic [NUM_VLS-1:0] head_valid, ready, choice, taken, reading;
-  logic [31:0] update_word;
-  logic [11:0] checked_head;
-  logic [2:0] checked_vl;
-  logic checked_advance, checked_write, checked_last, checked_good, take, update_due, update_taken;
-  logic body_valid, body_ready, body_last, body_link_packet;
-
-  ib_tx_check #(.DATA_W(DATA_W), .MTU(MTU)) u_tx_check (
-      .*, .advance(checked_advance),
-      .user_tdata(s_axis_user_tdata), .user_tkeep(s_axis_user_tkeep),
-      .user_tvalid(s_axis_user_tvalid), .user_tready(s_axis_user_tready),
-      .user_tlast(s_axis_user_tlast),
-      .m_data(checked_data), .m_vl(checked_vl), .m_write(checked_write), .m_last(checked_last),
-      .m_good(checked_good), .m_head(checked_head)
-  );
-
-  ib_tx_buffer #(.DATA_W(DATA_W), .NUM_VLS(NUM_VLS), .MTU(MTU)) u_tx_buffer (
-      .*, .s_advance(checked_advance),
-      .s_data(checked_data), .s_vl(checked_vl), .s_write(checked_write), .s_last(checked_last),
-      .s_good(checked_good), .s_head(checked_head), .flushed(stat_tx_flushed), .read_data(vl_data)
-  );
-
-  ib_flow_control #(
-      .FLOW_CONTROL(FLOW_CONTROL != 0), .NUM_VLS(NUM_VLS), .RX_BLOCKS(RX_BLOCKS)
-  ) u_flow_control (
-      .*, .operational(operational_vls[NUM_VLS-1:0]),
-      .rx_link_packet(rx_verdict == ib_pkg::RX_LINK_PACKET),
-      .rx_arrived(rx_passed && (data_fits || !for_user)), .rx_stored(for_user && data_fits),
-      .spend(taken), .retrain(link_retrain)
-  );
-
-  ib_arbiter #(.NUM_VLS(NUM_VLS)) u_arbiter (.*, .taken_blocks(ib_pkg::blocks(sent_pkt_len)));
-
-  ib_scheduler #(.DATA_W(DATA_W), .NUM_VLS(NUM_VLS)) u_scheduler (
-      .*, .deferred(active && !link_usable),
-      .m_tdata(body_data), .m_tkeep(body_keep), .m_tvalid(body_valid), .m_tready(body_ready),
-      .m_tlast(body_last), .m_link_packet(body_link_packet)
-  );
-
-  ib_framer #(.DATA_W(DATA_W)) u_framer (
-      .clk, .rst,
-      .s_tdata(body_data), .s_tkeep(body_keep), .s_tvalid(body_valid), .s_tready(body_ready),
-      .s_tlast(body_last), .s_link_packet(body_link_packet),
-      .m_tdata(m_axis_tx_tdata), .m_tkeep(m_axis_tx_tkeep), .m_tvalid(m_axis_tx_tvalid),
-      .m_tready(m_axis_tx_tready), .m_tlast(m_axis_tx_tlast), .m_link_packet(m_axis_tx_link_packet)
+      .clk, .rst, .tick, .node_guid(NODE_GUID), .port_guid(PORT_GUID),
+      .system_image_guid(SYSTEM_IMAGE_GUID), .vendor_id(VENDOR_ID), .device_id(DEVICE_ID),
+      .revision(REVISION), .description(TEXT), .request_empty, .request_index, .request_data,
+      .request_pop, .reply_full, .replies_empty, .reply_enable, .reply_index, .reply_data,
+      .reply_push, .port_state, .physical_state, .set, .set_state, .set_physical_state,
+      .set_refused, .phy_is_4x, .width_enabled, .down_default, .write_low, .write_high,
+      .write_index, .write_word, .read_index, .low_word, .high_word, .user_capabilities, .bad_p_key,
+      .bad_q_key, .key_details, .bad_m_key(stat_drop_m_key), .lid, .lmc, .neighbor_mtu,
+      .operational_vls, .vl_high_limit, .sl_to_vl, .p_keys, .guids(unused_guids),
+      .gid_prefix(unused_prefix), .m_key(unused_m_key), .lease_period(unused_lease),
+      .protect_bits(unused_protect), .master_sm_lid(unused_sm_lid), .master_sm_sl(unused_sm_sl),
+      .subnet_timeout(unused_timeout), .trap_suppression(unused_suppression),
+      .error_thresholds(unused_thresholds), .led
   );
 
 endmodule
+
+`default_nettype wire

@@ -1,5 +1,7 @@
 // ibgold's reference endpoint: a one-port channel adapter, from the cable's packets to the user's.
 // docs/rtl.md describes the ports and parameters. ib_symbol_endpoint adds a physical layer.
+`default_nettype none
+
 module ib_endpoint #(
     parameter int           DATA_W            = 64,    // 32 or 64
     parameter int           NUM_VLS           = 2,     // data VLs: 1, 2, 4 or 8
@@ -19,43 +21,43 @@ module ib_endpoint #(
     parameter int           MANAGEMENT_SCALE  = 1,     // for simulation: with a scale of N, these
     parameter int           TRAINING_SCALE    = 1      // timers run N times faster
 ) (
-    input logic clk,
-    input logic rst,  // synchronous
+    input wire clk,
+    input wire rst,  // synchronous
 
-    input  logic link_up,
+    input  wire  link_up,
     output logic link_retrain,  // a pulse: the flow-control watchdog has expired
 
     // From the cable, LRH to VCRC. The cable cannot wait, so there is no tready.
-    input logic [  DATA_W-1:0] s_axis_rx_tdata,
-    input logic [DATA_W/8-1:0] s_axis_rx_tkeep,
-    input logic                s_axis_rx_tvalid,
-    input logic                s_axis_rx_tlast,
-    input logic                s_axis_rx_link_packet,
-    input logic                s_axis_rx_bad,
+    input wire [  DATA_W-1:0] s_axis_rx_tdata,
+    input wire [DATA_W/8-1:0] s_axis_rx_tkeep,
+    input wire                s_axis_rx_tvalid,
+    input wire                s_axis_rx_tlast,
+    input wire                s_axis_rx_link_packet,
+    input wire                s_axis_rx_bad,
 
     // To the cable, LRH to VCRC. Append nothing to these packets.
     output logic [  DATA_W-1:0] m_axis_tx_tdata,
     output logic [DATA_W/8-1:0] m_axis_tx_tkeep,
     output logic                m_axis_tx_tvalid,
-    input  logic                m_axis_tx_tready,
+    input  wire                 m_axis_tx_tready,
     output logic                m_axis_tx_tlast,
     output logic                m_axis_tx_link_packet,
 
     // From the user's logic, LRH to pad: no CRCs.
-    input  logic [  DATA_W-1:0] s_axis_user_tdata,
-    input  logic [DATA_W/8-1:0] s_axis_user_tkeep,
-    input  logic                s_axis_user_tvalid,
+    input  wire  [  DATA_W-1:0] s_axis_user_tdata,
+    input  wire  [DATA_W/8-1:0] s_axis_user_tkeep,
+    input  wire                 s_axis_user_tvalid,
     output logic                s_axis_user_tready,
-    input  logic                s_axis_user_tlast,
+    input  wire                 s_axis_user_tlast,
 
     // To the user's logic, LRH to pad: only packets that passed every check.
     output logic [  DATA_W-1:0] m_axis_user_tdata,
     output logic [DATA_W/8-1:0] m_axis_user_tkeep,
     output logic                m_axis_user_tvalid,
-    input  logic                m_axis_user_tready,
+    input  wire                 m_axis_user_tready,
     output logic                m_axis_user_tlast,
 
-    input  logic [31:0] user_capabilities,  // bits 16, 19 and 20 of CapabilityMask
+    input  wire  [31:0] user_capabilities,  // bits 16, 19 and 20 of CapabilityMask
     output logic [ 3:0] port_state,
     output logic [15:0] lid,
     output logic        led,
@@ -114,3 +116,5 @@ module ib_endpoint #(
   );
 
 endmodule
+
+`default_nettype wire

@@ -160,4 +160,18 @@ package ib_pkg;
     swap_bytes = {word[7:0], word[15:8], word[23:16], word[31:24]};
   endfunction
 
+  // A string literal ends in the lowest byte of its vector. This puts its first byte there.
+  function automatic [511:0] first_byte_lowest(input [511:0] text);
+    integer i;
+    logic [511:0] rest;
+    begin
+      first_byte_lowest = '0;
+      rest = text;
+      for (i = 0; i < 64; i = i + 1) begin
+        if (rest != '0) first_byte_lowest = {first_byte_lowest[503:0], rest[7:0]};
+        rest = rest >> 8;
+      end
+    end
+  endfunction
+
 endpackage

@@ -1,5 +1,7 @@
 // The reference endpoint with its physical layer: from a transceiver's symbols to the user's port.
 // This file only wires; docs/transceiver.md describes the ports and parameters.
+`default_nettype none
+
 module ib_symbol_endpoint #(
     parameter int           LANES             = 4,     // 1 or 4; a 4x port also trains at 1x
     parameter int           NUM_VLS           = 2,     // data VLs: 1, 2, 4 or 8
@@ -17,14 +19,14 @@ module ib_symbol_endpoint #(
     parameter int           MANAGEMENT_SCALE  = 1,     // for simulation: with a scale of N, these
     parameter int           TRAINING_SCALE    = 1      // timers run N times faster
 ) (
-    input logic clk,  // 125 MHz: two symbols a lane
-    input logic rst,  // synchronous
+    input wire clk,  // 125 MHz: two symbols a lane
+    input wire rst,  // synchronous
 
     // The transceiver's parallel port. Lane 0 is lowest, and so is each lane's earlier symbol.
-    input  logic [16*LANES-1:0] rx_data,
-    input  logic [ 2*LANES-1:0] rx_k,
-    input  logic [ 2*LANES-1:0] rx_error,  // not in the table, or of the wrong disparity
-    input  logic [   LANES-1:0] rx_quiet,  // no signal, or no lock
+    input  wire  [16*LANES-1:0] rx_data,
+    input  wire  [ 2*LANES-1:0] rx_k,
+    input  wire  [ 2*LANES-1:0] rx_error,  // not in the table, or of the wrong disparity
+    input  wire  [   LANES-1:0] rx_quiet,  // no signal, or no lock
     output logic [16*LANES-1:0] tx_data,
     output logic [ 2*LANES-1:0] tx_k,
     output logic [   LANES-1:0] tx_quiet,  // electrical idle
@@ -34,20 +36,20 @@ module ib_symbol_endpoint #(
     output logic       link_4x,
 
     // From the user's logic, LRH to pad: no CRCs.
-    input  logic [63:0] s_axis_user_tdata,
-    input  logic [ 7:0] s_axis_user_tkeep,
-    input  logic        s_axis_user_tvalid,
+    input  wire  [63:0] s_axis_user_tdata,
+    input  wire  [ 7:0] s_axis_user_tkeep,
+    input  wire         s_axis_user_tvalid,
     output logic        s_axis_user_tready,
-    input  logic        s_axis_user_tlast,
+    input  wire         s_axis_user_tlast,
 
     // To the user's logic, LRH to pad: only packets that passed every check.
     output logic [63:0] m_axis_user_tdata,
     output logic [ 7:0] m_axis_user_tkeep,
     output logic        m_axis_user_tvalid,
-    input  logic        m_axis_user_tready,
+    input  wire         m_axis_user_tready,
     output logic        m_axis_user_tlast,
 
-    input  logic [31:0] user_capabilities,  // bits 16, 19 and 20 of CapabilityMask
+    input  wire  [31:0] user_capabilities,  // bits 16, 19 and 20 of CapabilityMask
     output logic [ 3:0] port_state,
     output logic [15:0] lid,
     output logic        led,
@@ -64,12 +66,14 @@ module ib_symbol_endpoint #(
 
   localparam int CLOCK_HZ = 125_000_000;
 
-  if (LANES != 1 && LANES != 4) begin : g_lanes
-    LANES_must_be_1_or_4 u_error ();
-  end
-  if (TRAINING_SCALE < 1 || TRAINING_SCALE > 10_000) begin : g_training
-    TRAINING_SCALE_must_be_1_to_10000 u_error ();
-  end
+  generate
+    if (LANES != 1 && LANES != 4) begin : g_lanes
+      LANES_must_be_1_or_4 u_error ();
+    end
+    if (TRAINING_SCALE < 1 || TRAINING_SCALE > 10_000) begin : g_training
+      TRAINING_SCALE_must_be_1_to_10000 u_error ();
+    end
+  endgenerate
 
   logic [63:0] rx_tdata, tx_tdata;
   logic [7:0] rx_tkeep, tx_tkeep;
@@ -106,3 +110,5 @@ module ib_symbol_endpoint #(
   );
 
 endmodule
+
+`default_nettype wire

@@ -1,6 +1,6 @@
 // Credits are never overspent.
 //
-// This module is bound into ib_core, so the wiring under proof is the real one. credits.sby
+// This module is bound into ib_port, so the wiring under proof is the real one. credits.sby
 // turns the modules around the sending side into black boxes, whose outputs are free: the packets
 // queued, the link packets received, the arbitration tables, every Set, and the back-pressure.
 module f_credits #(
@@ -67,7 +67,7 @@ module f_credits #(
     assume (rst == !NEAR_WRAP);
     if (NEAR_WRAP) begin
       assume (port_state == 4 && &settling && !reads_data);
-      assume ({head_valid, ready, reading, ib_core.taken} == '0);
+      assume ({head_valid, ready, reading, ib_port.taken} == '0);
     end
   end
 
@@ -98,7 +98,7 @@ module f_credits #(
 
     assign takes_update = rx_update && rx_update_vl == v && port_state >= 3;
     assign spends = starts && reading[v];
-    assign limit = ib_core.u_flow_control.g_vl[v].u_tx.limit_q;
+    assign limit = ib_port.u_flow_control.g_vl[v].u_tx.limit_q;
     assign credit = fccl - sent;
     assign offered = rx_fccl - sent;
 
@@ -160,10 +160,10 @@ module f_credits #(
 
 endmodule
 
-bind ib_core f_credits #(.DATA_W(DATA_W), .NUM_VLS(NUM_VLS)) f (
+bind ib_port f_credits #(.DATA_W(DATA_W), .NUM_VLS(NUM_VLS)) f (
     .clk, .rst, .port_state, .reading, .advance, .head_valid, .heads, .ready,
-    .rx_update(rx_verdict == ib_pkg::RX_LINK_PACKET), .rx_update_vl(rx_lrh[47:44]),
-    .rx_fccl(rx_lrh[43:32]),
+    .rx_update(rx_verdict == ib_pkg::RX_LINK_PACKET), .rx_update_vl(rx_first_word[15:12]),
+    .rx_fccl(rx_first_word[11:0]),
     .last_beat(u_scheduler.last[0]), .words_left(u_scheduler.words_q),
     .fctbs(u_flow_control.fctbs), .settling(u_scheduler.settling_q),
     .reads_data(u_scheduler.data[0]), .reads_other(u_scheduler.smp[0] || u_scheduler.update[0])

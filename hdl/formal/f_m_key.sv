@@ -50,7 +50,12 @@ module f_m_key #(
   ib_sma #(
       .NUM_VLS(NUM_VLS), .PARTITION_CAP(PARTITION_CAP), .GUID_CAP(GUID_CAP),
       .MANAGEMENT_SCALE(MANAGEMENT_SCALE)
-  ) dut (.*);
+  ) dut (
+      .*, .node_guid(64'd1), .port_guid(64'd1), .system_image_guid(64'd0), .vendor_id(24'd0),
+      .device_id(16'd0), .revision(32'd0), .description(512'd0),
+      .guids(), .gid_prefix(), .m_key(), .lease_period(), .protect_bits(), .master_sm_lid(),
+      .master_sm_sl(), .subnet_timeout(), .trap_suppression(), .error_thresholds()
+  );
 
   // The queue. A MAD starts at word 7, after the LRH, BTH and DETH. Its method is byte 3, its M_Key
   // bytes 24 to 31, and an SMP's data starts at byte 64.
@@ -105,14 +110,14 @@ module f_m_key #(
 
   assign settings = '{
       m_key: dut.m_key,
-      gid_prefix: dut.u_port_info.gid_prefix_q,
+      gid_prefix: dut.u_port_info.gid_prefix,
       sl_to_vl: sl_to_vl,
       lid: lid,
       master_sm_lid: dut.master_sm_lid,
       lease_period: dut.lease_period,
       vl_high_limit: vl_high_limit,
       width_enabled: dut.u_port_info.width_enabled_q,
-      error_thresholds: dut.u_port_info.error_thresholds_q,
+      error_thresholds: dut.u_port_info.error_thresholds,
       subnet_timeout: dut.subnet_timeout,
       master_sm_sl: dut.master_sm_sl,
       down_default: dut.u_port_info.down_default_q,

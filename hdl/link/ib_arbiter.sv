@@ -1,25 +1,30 @@
 // Chooses the data VL that goes next, from the high- and low-priority tables.
+`default_nettype none
+
 module ib_arbiter #(
     parameter int NUM_VLS = 2
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
     // VLArbitrationTable
-    input  logic        write_low,
-    input  logic        write_high,
-    input  logic [ 3:0] write_index,
-    input  logic [31:0] write_word,
-    input  logic [ 3:0] read_index,
+    input  wire         write_low,
+    input  wire         write_high,
+    input  wire  [ 3:0] write_index,
+    input  wire  [31:0] write_word,
+    input  wire  [ 3:0] read_index,
     output logic [31:0] low_word,
     output logic [31:0] high_word,
-    input  logic [ 7:0] vl_high_limit,
+    input  wire  [ 7:0] vl_high_limit,
 
-    input  logic [NUM_VLS-1:0] ready,   // has a packet, and the credit for it
+    output logic [127:0] low_arbitration,
+    output logic [127:0] high_arbitration,
+
+    input  wire  [NUM_VLS-1:0] ready,   // has a packet, and the credit for it
     output logic [NUM_VLS-1:0] choice,  // one-hot, or zero; three clocks behind `ready`
 
-    input logic       take,          // `choice` is taken now,
-    input logic [7:0] taken_blocks   // and this, a clock later, is its size
+    input wire       take,          // `choice` is taken now,
+    input wire [7:0] taken_blocks   // and this, a clock later, is its size
 );
 
   logic [NUM_VLS-1:0] low_choice, high_choice;
@@ -27,12 +32,14 @@ module ib_arbiter #(
   logic is_high, is_high_q, taken_q, high_may_go_q;
 
   ib_arbitration_table #(.NUM_VLS(NUM_VLS), .RESET_WEIGHT(8'd1)) u_low (
-      .*, .write(write_low), .read_word(low_word), .choice(low_choice), .hold(take),
-      .taken(taken_q && !is_high_q)
+      .clk, .rst, .write(write_low), .write_index, .write_word, .read_index, .read_word(low_word),
+      .entries(low_arbitration), .ready, .choice(low_choice), .hold(take),
+      .taken(taken_q && !is_high_q), .taken_blocks
   );
   ib_arbitration_table #(.NUM_VLS(NUM_VLS), .RESET_WEIGHT(8'd0)) u_high (
-      .*, .write(write_high), .read_word(high_word), .choice(high_choice), .hold(take),
-      .taken(taken_q && is_high_q)
+      .clk, .rst, .write(write_high), .write_index, .write_word, .read_index, .read_word(high_word),
+      .entries(high_arbitration), .ready, .choice(high_choice), .hold(take),
+      .taken(taken_q && is_high_q), .taken_blocks
   );
 
   assign is_high = |high_choice && (high_may_go_q || low_choice == '0);
@@ -48,3 +55,5 @@ module ib_arbiter #(
   end
 
 endmodule
+
+`default_nettype wire

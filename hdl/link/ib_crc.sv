@@ -2,13 +2,15 @@
 //
 // Each output is one XOR tree, so the depth grows with the logarithm of the width. A loop over
 // the bits computes the same and is about three times slower, in an FPGA and in Icarus.
+`default_nettype none
+
 module ib_crc #(
     parameter int          CRC_W  = 32,
     parameter logic [31:0] POLY   = ib_pkg::ICRC_POLY,
     parameter int          DATA_W = 64   // at least CRC_W
 ) (
-    input  logic [ CRC_W-1:0] state,
-    input  logic [DATA_W-1:0] data,   // bit 0 is first on the wire
+    input  wire  [ CRC_W-1:0] state,
+    input  wire  [DATA_W-1:0] data,   // bit 0 is first on the wire
     output logic [ CRC_W-1:0] next
 );
 
@@ -30,11 +32,16 @@ module ib_crc #(
   logic [DATA_W-1:0] mixed;
   assign mixed = data ^ DATA_W'(state);
 
-  for (genvar b = 0; b < CRC_W; b++) begin : g_bit
-    localparam logic [DATA_W-1:0] TAPS = taps(5'(b));
-    logic parity;
-    always @* parity = ^(mixed & TAPS);
-    assign next[b] = parity;
-  end
+  genvar b;
+  generate
+    for (b = 0; b < CRC_W; b = b + 1) begin : g_bit
+      localparam logic [DATA_W-1:0] TAPS = taps(5'(b));
+      logic parity;
+      always @* parity = ^(mixed & TAPS);
+      assign next[b] = parity;
+    end
+  endgenerate
 
 endmodule
+
+`default_nettype wire

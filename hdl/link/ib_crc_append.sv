@@ -1,27 +1,29 @@
 // Appends one CRC to each packet of whole 32-bit words. Only ib_framer uses it.
 //
 // The CRC shares the last beat where that has room, and takes a beat of its own where not.
+`default_nettype none
+
 module ib_crc_append #(
     parameter int          DATA_W       = 64,
     parameter int          CRC_W        = 32,
     parameter logic [31:0] POLY         = ib_pkg::ICRC_POLY,
     parameter logic        LINK_PACKETS = 1'b0   // whether they get this CRC too
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input  logic [  DATA_W-1:0] s_tdata,
-    input  logic [  DATA_W-1:0] s_covered,  // s_tdata, as the CRC should see it
-    input  logic [DATA_W/8-1:0] s_tkeep,
-    input  logic                s_tvalid,
+    input  wire  [  DATA_W-1:0] s_tdata,
+    input  wire  [  DATA_W-1:0] s_covered,  // s_tdata, as the CRC should see it
+    input  wire  [DATA_W/8-1:0] s_tkeep,
+    input  wire                 s_tvalid,
     output logic                s_tready,
-    input  logic                s_tlast,
-    input  logic                s_link_packet,
+    input  wire                 s_tlast,
+    input  wire                 s_link_packet,
 
     output logic [  DATA_W-1:0] m_tdata,
     output logic [DATA_W/8-1:0] m_tkeep,
     output logic                m_tvalid,
-    input  logic                m_tready,
+    input  wire                 m_tready,
     output logic                m_tlast,
     output logic                m_link_packet
 );
@@ -43,13 +45,15 @@ module ib_crc_append #(
   ib_crc #(.CRC_W(CRC_W), .POLY(POLY), .DATA_W(DATA_W)) u_beat (
       .state(state_q), .data(s_covered), .next(after_beat)
   );
-  if (DATA_W == 64) begin : g_half
-    ib_crc #(.CRC_W(CRC_W), .POLY(POLY), .DATA_W(32)) u_word (
-        .state(state_q), .data(s_covered[31:0]), .next(after_word)
-    );
-  end else begin : g_whole
-    assign after_word = after_beat;
-  end
+  generate
+    if (DATA_W == 64) begin : g_half
+      ib_crc #(.CRC_W(CRC_W), .POLY(POLY), .DATA_W(32)) u_word (
+          .state(state_q), .data(s_covered[31:0]), .next(after_word)
+      );
+    end else begin : g_whole
+      assign after_word = after_beat;
+    end
+  endgenerate
 
   assign s_tready = !crc_due_q && (m_tready || !m_tvalid);
 
@@ -84,3 +88,5 @@ module ib_crc_append #(
   assign unused_keep = ^s_tkeep;
 
 endmodule
+
+`default_nettype wire

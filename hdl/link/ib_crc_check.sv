@@ -2,19 +2,21 @@
 //
 // A register that has also taken a good CRC holds a constant. The caller zeroes the rest of the
 // last beat, which turns that into another constant, so one full-width matrix serves any ending.
+`default_nettype none
+
 module ib_crc_check #(
     parameter int          DATA_W = 64,
     parameter int          CRC_W  = 32,
     parameter logic [31:0] POLY   = ib_pkg::ICRC_POLY,
     parameter int          TAIL_W = 0    // bits of the last beat that count, beyond whole words
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input logic              valid,
-    input logic              last,
-    input logic              odd,    // the last beat starts with one whole 32-bit word
-    input logic [DATA_W-1:0] data,
+    input wire              valid,
+    input wire              last,
+    input wire              odd,    // the last beat starts with one whole 32-bit word
+    input wire [DATA_W-1:0] data,
 
     output logic good  // two clocks after the last beat
 );
@@ -37,3 +39,5 @@ module ib_crc_check #(
   end
 
 endmodule
+
+`default_nettype wire

@@ -1,38 +1,42 @@
 // Credit-based flow control for every data VL. Per-VL signals are flattened, VL0 lowest.
+`default_nettype none
+
 module ib_flow_control #(
     parameter logic FLOW_CONTROL = 1'b1,  // 0: no link packets, and no need of credit
     parameter int   NUM_VLS      = 2,
     parameter int   RX_BLOCKS    = 255
 ) (
-    input logic clk,
-    input logic rst,
-    input logic tick,
+    input wire clk,
+    input wire rst,
+    input wire tick,
 
-    input logic [        3:0] port_state,
-    input logic               link_usable,
-    input logic               active_enable,
-    input logic [NUM_VLS-1:0] operational,
-    input logic               withhold_credit,
+    input wire [        3:0] port_state,
+    input wire               link_usable,
+    input wire               active_enable,
+    input wire [NUM_VLS-1:0] operational,
+    input wire               withhold_credit,
 
     // With a received packet's last beat
-    input logic [63:0] rx_lrh,  // or a link packet, in the top half
-    input logic        rx_link_packet,
-    input logic        rx_arrived,
-    input logic        rx_stored,
+    input wire [ 3:0] rx_vl,
+    input wire [10:0] rx_pkt_len,
+    input wire [31:0] rx_first_word,
+    input wire        rx_link_packet,
+    input wire        rx_arrived,
+    input wire        rx_stored,
 
-    input  logic                  released,
-    input  logic [           2:0] released_vl,
-    input  logic [           7:0] released_blocks,
+    input  wire                   released,
+    input  wire  [           2:0] released_vl,
+    input  wire  [           7:0] released_blocks,
     output logic [12*NUM_VLS-1:0] free,
 
-    input  logic [   NUM_VLS-1:0] head_valid,
-    input  logic [12*NUM_VLS-1:0] heads,
-    input  logic [   NUM_VLS-1:0] spend,
+    input  wire  [   NUM_VLS-1:0] head_valid,
+    input  wire  [12*NUM_VLS-1:0] heads,
+    input  wire  [   NUM_VLS-1:0] spend,
     output logic [   NUM_VLS-1:0] ready,
 
     output logic        update_due,
     output logic [31:0] update_word,   // a clock later, the link packet that `update_taken` took
-    input  logic        update_taken,
+    input  wire         update_taken,
 
     output logic rx_op_init,
     output logic rx_op_normal,
@@ -43,27 +47,34 @@ module ib_flow_control #(
   logic [NUM_VLS-1:0] rx_update, fccl_changed, due, sent;
   logic counting, watchdog_trips;
 
+  logic [11:0] rx_fctbs, rx_fccl;
+  logic [3:0] rx_op, rx_update_vl;
+
+  assign {rx_op, rx_fctbs, rx_update_vl, rx_fccl} = rx_first_word;
   assign counting = port_state >= ib_pkg::PORT_ARMED;
 
-  for (genvar v = 0; v < NUM_VLS; v++) begin : g_vl
-    assign rx_update[v] = rx_link_packet && rx_lrh[47:44] == 4'(v);
+  genvar g;
+  generate
+    for (g = 0; g < NUM_VLS; g = g + 1) begin : g_vl
+      assign rx_update[g] = rx_link_packet && rx_update_vl == 4'(g);
 
-    ib_rx_credits #(.RX_BLOCKS(RX_BLOCKS)) u_rx (
-        .clk, .rst, .counting, .withhold(withhold_credit),
-        .arrived(rx_arrived && rx_lrh[63:60] == 4'(v)),
-        .stored(rx_stored && rx_lrh[63:60] == 4'(v)),
-        .arrived_blocks(ib_pkg::blocks(rx_lrh[26:16])),
-        .released(released && released_vl == 3'(v)), .released_blocks,
-        .rx_update(rx_update[v]), .rx_fctbs(rx_lrh[59:48]),
-        .free(free[12*v+:12]), .fccl(fccl[12*v+:12]), .fccl_changed(fccl_changed[v])
-    );
+      ib_rx_credits #(.RX_BLOCKS(RX_BLOCKS)) u_rx (
+          .clk, .rst, .counting, .withhold(withhold_credit),
+          .arrived(rx_arrived && rx_vl == 4'(g)),
+          .stored(rx_stored && rx_vl == 4'(g)),
+          .arrived_blocks(ib_pkg::blocks(rx_pkt_len)),
+          .released(released && released_vl == 3'(g)), .released_blocks,
+          .rx_update(rx_update[g]), .rx_fctbs,
+          .free(free[12*g+:12]), .fccl(fccl[12*g+:12]), .fccl_changed(fccl_changed[g])
+      );
 
-    ib_tx_credits #(.FLOW_CONTROL(FLOW_CONTROL)) u_tx (
-        .clk, .counting, .rx_update(rx_update[v]), .rx_fccl(rx_lrh[43:32]),
-        .head_valid(head_valid[v]), .head_blocks(ib_pkg::blocks(heads[12*v+:11])),
-        .spend(spend[v]), .ready(ready[v]), .fctbs(fctbs[12*v+:12])
-    );
-  end
+      ib_tx_credits #(.FLOW_CONTROL(FLOW_CONTROL)) u_tx (
+          .clk, .counting, .rx_update(rx_update[g]), .rx_fccl,
+          .head_valid(head_valid[g]), .head_blocks(ib_pkg::blocks(heads[12*g+:11])),
+          .spend(spend[g]), .ready(ready[g]), .fctbs(fctbs[12*g+:12])
+      );
+    end
+  endgenerate
 
   ib_link_updates #(.NUM_VLS(NUM_VLS)) u_updates (.*, .retrain(watchdog_trips));
 
@@ -88,11 +99,13 @@ module ib_flow_control #(
   always_ff @(posedge clk) begin
     counted_q <= {counted_q[0], counting};
     if (update_taken) update_word <= {3'd0, !counting, counts};
-    rx_op_init   <= rx_link_packet && rx_lrh[60];
-    rx_op_normal <= rx_link_packet && !rx_lrh[60];
+    rx_op_init   <= rx_link_packet && rx_op[0];
+    rx_op_normal <= rx_link_packet && !rx_op[0];
   end
 
   logic unused_bits;
-  assign unused_bits = ^{rx_lrh[31:27], rx_lrh[15:0], heads};
+  assign unused_bits = ^{rx_op[3:1], heads};
 
 endmodule
+
+`default_nettype wire

@@ -3,23 +3,25 @@
 //
 // Nothing before this module appends a CRC, and nothing after it may. It adds no idle clock,
 // inside a packet or between two.
+`default_nettype none
+
 module ib_framer #(
     parameter int DATA_W = 64
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input  logic [  DATA_W-1:0] s_tdata,
-    input  logic [DATA_W/8-1:0] s_tkeep,   // whole 32-bit words
-    input  logic                s_tvalid,
+    input  wire  [  DATA_W-1:0] s_tdata,
+    input  wire  [DATA_W/8-1:0] s_tkeep,   // whole 32-bit words
+    input  wire                 s_tvalid,
     output logic                s_tready,
-    input  logic                s_tlast,
-    input  logic                s_link_packet,
+    input  wire                 s_tlast,
+    input  wire                 s_link_packet,
 
     output logic [  DATA_W-1:0] m_tdata,
     output logic [DATA_W/8-1:0] m_tkeep,
     output logic                m_tvalid,
-    input  logic                m_tready,
+    input  wire                 m_tready,
     output logic                m_tlast,
     output logic                m_link_packet
 );
@@ -74,3 +76,5 @@ module ib_framer #(
   );
 
 endmodule
+
+`default_nettype wire

@@ -1,13 +1,15 @@
 // The bits of one beat that count as ones in the ICRC: those that a switch or router may rewrite.
+`default_nettype none
+
 module ib_icrc_mask #(
     parameter int DATA_W = 64
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input  logic              step,  // a beat passes
-    input  logic              last,
-    input  logic [       1:0] lnh,   // bits 9:8 of the beat; read on a packet's first beat only
+    input  wire               step,  // a beat passes
+    input  wire               last,
+    input  wire  [       1:0] lnh,   // bits 9:8 of the beat; read on a packet's first beat only
     output logic [DATA_W-1:0] mask
 );
 
@@ -47,3 +49,5 @@ module ib_icrc_mask #(
   assign mask = has_grh ? select(GLOBAL_MASK, beat_q) : select(LOCAL_MASK, beat_q);
 
 endmodule
+
+`default_nettype wire

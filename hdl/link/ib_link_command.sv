@@ -1,15 +1,17 @@
 // Passes a Set(PortInfo) that takes the link down on to the physical layer, once its reply has left.
+`default_nettype none
+
 module ib_link_command (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input logic       set,
-    input logic [3:0] set_state,
-    input logic [3:0] set_physical_state,
-    input logic [1:0] down_default,
+    input wire       set,
+    input wire [3:0] set_state,
+    input wire [3:0] set_physical_state,
+    input wire [1:0] down_default,
 
-    input logic reply_push,
-    input logic sending,     // a reply is queued, or any packet is on the cable's stream
+    input wire reply_push,
+    input wire sending,     // a reply is queued, or any packet is on the cable's stream
 
     output logic [1:0] command  // a pulse: Sleep, Polling or Disabled
 );
@@ -34,3 +36,5 @@ module ib_link_command (
   end
 
 endmodule
+
+`default_nettype wire

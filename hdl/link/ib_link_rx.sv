@@ -7,26 +7,28 @@
 //   stage 3  CRC registers
 //   stage 4  CRC verdicts
 //   stage 5  the output, with the first check that failed
+`default_nettype none
+
 module ib_link_rx #(
     parameter int DATA_W = 64,
     parameter int MTU    = 4096
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
     // From the cable, LRH to VCRC
-    input logic [  DATA_W-1:0] s_tdata,
-    input logic [DATA_W/8-1:0] s_tkeep,
-    input logic                s_tvalid,
-    input logic                s_tlast,
-    input logic                s_link_packet,  // these two are read with the last beat
-    input logic                s_bad,
+    input wire [  DATA_W-1:0] s_tdata,
+    input wire [DATA_W/8-1:0] s_tkeep,
+    input wire                s_tvalid,
+    input wire                s_tlast,
+    input wire                s_link_packet,  // these two are read with the last beat
+    input wire                s_bad,
 
-    input logic        link_usable,  // the port is neither Down nor in ActDefer
-    input logic [ 3:0] port_state,
-    input logic [ 7:0] operational_vls,  // a bit for each
-    input logic [15:0] lid,
-    input logic [ 2:0] lmc,
+    input wire        link_usable,  // the port is neither Down nor in ActDefer
+    input wire [ 3:0] port_state,
+    input wire [ 7:0] operational_vls,  // a bit for each
+    input wire [15:0] lid,
+    input wire [ 2:0] lmc,
 
     output logic [DATA_W-1:0] m_data,
     output logic              m_valid,
@@ -177,3 +179,5 @@ module ib_link_rx #(
   end
 
 endmodule
+
+`default_nettype wire

@@ -1,21 +1,23 @@
 // The link state machine: Down, Init, Armed, Active and ActDefer.
+`default_nettype none
+
 module ib_link_state #(
     parameter logic        FLOW_CONTROL = 1'b1,
     parameter logic [31:0] DEFER_CLOCKS = 1_250_000
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input logic link_up,          // the physical link
-    input logic recovery_failed,  // a pulse: it will not be back soon
-    input logic data_received,    // a packet on a data VL passed the link's checks
-    input logic rx_op_init,       // a link packet with Op 1: the peer is in Init
-    input logic rx_op_normal,     // one with Op 0: the peer is Armed or Active
+    input wire link_up,          // the physical link
+    input wire recovery_failed,  // a pulse: it will not be back soon
+    input wire data_received,    // a packet on a data VL passed the link's checks
+    input wire rx_op_init,       // a link packet with Op 1: the peer is in Init
+    input wire rx_op_normal,     // one with Op 0: the peer is Armed or Active
 
     // From Set(PortInfo). Zero in either field means no change.
-    input  logic       set,
-    input  logic [3:0] set_state,
-    input  logic [3:0] set_physical_state,
+    input  wire        set,
+    input  wire  [3:0] set_state,
+    input  wire  [3:0] set_physical_state,
     output logic       set_refused,  // a clock after set: one of the two was not allowed
 
     output logic [3:0] port_state,     // ActDefer reads as Active
@@ -81,3 +83,5 @@ module ib_link_state #(
   assign physical_state = disabled_q ? DISABLED : down ? POLLING : deferred_q ? ERROR_RECOVERY : LINK_UP;
 
 endmodule
+
+`default_nettype wire

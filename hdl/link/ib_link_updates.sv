@@ -1,21 +1,23 @@
 // When each VL is due a link packet, and the watchdog on those from the peer.
+`default_nettype none
+
 module ib_link_updates #(
     parameter int NUM_VLS = 2
 ) (
-    input logic clk,
-    input logic rst,
-    input logic tick,  // every 4.096 us, which is 1024 symbol times
+    input wire clk,
+    input wire rst,
+    input wire tick,  // every 4.096 us, which is 1024 symbol times
 
-    input logic [        3:0] port_state,
-    input logic               link_usable,
-    input logic               active_enable,
-    input logic [NUM_VLS-1:0] operational,
+    input wire [        3:0] port_state,
+    input wire               link_usable,
+    input wire               active_enable,
+    input wire [NUM_VLS-1:0] operational,
 
-    input  logic [NUM_VLS-1:0] fccl_changed,
-    input  logic [NUM_VLS-1:0] sent,
+    input  wire  [NUM_VLS-1:0] fccl_changed,
+    input  wire  [NUM_VLS-1:0] sent,
     output logic [NUM_VLS-1:0] due,
 
-    input  logic [NUM_VLS-1:0] rx_update,
+    input  wire  [NUM_VLS-1:0] rx_update,
     output logic               retrain
 );
 
@@ -55,3 +57,5 @@ module ib_link_updates #(
   end
 
 endmodule
+
+`default_nettype wire

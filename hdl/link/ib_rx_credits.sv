@@ -1,20 +1,22 @@
 // The receiving half of one VL's flow control: what the peer may send.
+`default_nettype none
+
 module ib_rx_credits #(
     parameter int RX_BLOCKS = 255
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input logic counting,  // Armed or Active
-    input logic withhold,  // offer nothing new for now
+    input wire counting,  // Armed or Active
+    input wire withhold,  // offer nothing new for now
 
-    input logic        arrived,  // a packet used its credit,
-    input logic        stored,   // and holds that much of the buffer until it is released
-    input logic [ 7:0] arrived_blocks,
-    input logic        released,
-    input logic [ 7:0] released_blocks,
-    input logic        rx_update,  // a link packet, whose FCTBS returns the credit of any lost packet
-    input logic [11:0] rx_fctbs,
+    input wire        arrived,  // a packet used its credit,
+    input wire        stored,   // and holds that much of the buffer until it is released
+    input wire [ 7:0] arrived_blocks,
+    input wire        released,
+    input wire [ 7:0] released_blocks,
+    input wire        rx_update,  // a link packet, whose FCTBS returns the credit of any lost packet
+    input wire [11:0] rx_fctbs,
 
     output logic [11:0] free,
     output logic [11:0] fccl,
@@ -50,3 +52,5 @@ module ib_rx_credits #(
   end
 
 endmodule
+
+`default_nettype wire

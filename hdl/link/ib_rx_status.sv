@@ -1,12 +1,14 @@
 // Turns each received packet's verdict into exactly one pulse, and says which counter it feeds.
-module ib_rx_status (
-    input logic clk,
-    input logic rst,
+`default_nettype none
 
-    input logic [4:0] verdict,
-    input logic       smp_fits,
-    input logic       pma_fits,
-    input logic       data_fits,
+module ib_rx_status (
+    input wire clk,
+    input wire rst,
+
+    input wire [4:0] verdict,
+    input wire       smp_fits,
+    input wire       pma_fits,
+    input wire       data_fits,
 
     output logic rcv_error,
 
@@ -77,3 +79,5 @@ module ib_rx_status (
   assign unused_codes = ^{pulse_q[31:23], pulse_q[ib_pkg::NO_VERDICT]};
 
 endmodule
+
+`default_nettype wire

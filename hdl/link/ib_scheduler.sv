@@ -5,32 +5,34 @@
 //
 //   stage 0  counts beats        stage 2  the RAMs' outputs
 //   stage 1  their addresses     stage 3  those, in flip-flops
+`default_nettype none
+
 module ib_scheduler #(
     parameter int DATA_W  = 64,
     parameter int NUM_VLS = 2
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input  logic deferred,  // ActDefer: start nothing
-    input  logic active,
+    input  wire  deferred,  // ActDefer: start nothing
+    input  wire  active,
     output logic advance,   // the buffers' read enable
 
-    input  logic              smp_empty,
+    input  wire               smp_empty,
     output logic [       6:0] smp_index,
-    input  logic [DATA_W-1:0] smp_data,
+    input  wire  [DATA_W-1:0] smp_data,
     output logic              smp_pop,
 
-    input  logic        update_due,
+    input  wire         update_due,
     output logic        update_taken,
-    input  logic [31:0] update_word,
+    input  wire  [31:0] update_word,
 
-    input  logic [   NUM_VLS-1:0] choice,
-    input  logic [12*NUM_VLS-1:0] heads,    // each queue's first packet: multicast, and PktLen
+    input  wire  [   NUM_VLS-1:0] choice,
+    input  wire  [12*NUM_VLS-1:0] heads,    // each queue's first packet: multicast, and PktLen
     output logic                  take,
     output logic [   NUM_VLS-1:0] taken,    // a clock later
     output logic [   NUM_VLS-1:0] reading,  // stage 0
-    input  logic [    DATA_W-1:0] vl_data,  // stage 2
+    input  wire  [    DATA_W-1:0] vl_data,  // stage 2
 
     // For the counters, with `taken` or for an SMP
     output logic        sent,
@@ -40,7 +42,7 @@ module ib_scheduler #(
     output logic [  DATA_W-1:0] m_tdata,
     output logic [DATA_W/8-1:0] m_tkeep,
     output logic                m_tvalid,
-    input  logic                m_tready,
+    input  wire                 m_tready,
     output logic                m_tlast,
     output logic                m_link_packet
 );
@@ -117,3 +119,5 @@ module ib_scheduler #(
   assign m_tkeep = m_half ? KEEP_W'(4'hF) : '1;
 
 endmodule
+
+`default_nettype wire

@@ -1,18 +1,20 @@
 // The sending half of one VL's flow control: whether the packet at the head of its queue may go.
+`default_nettype none
+
 module ib_tx_credits #(
     parameter logic FLOW_CONTROL = 1'b1
 ) (
-    input logic clk,
+    input wire clk,
 
-    input logic counting,  // Armed or Active; while it is low, all credit is forgotten
+    input wire counting,  // Armed or Active; while it is low, all credit is forgotten
 
-    input logic        rx_update,
-    input logic [11:0] rx_fccl,
+    input wire        rx_update,
+    input wire [11:0] rx_fccl,
 
-    input  logic       head_valid,  // low for at least a clock between two packets
-    input  logic [7:0] head_blocks,
+    input  wire        head_valid,  // low for at least a clock between two packets
+    input  wire  [7:0] head_blocks,
     output logic       ready,       // three clocks behind the rest
-    input  logic       spend,
+    input  wire        spend,
 
     output logic [11:0] fctbs
 );
@@ -34,3 +36,5 @@ module ib_tx_credits #(
   end
 
 endmodule
+
+`default_nettype wire

@@ -2,25 +2,27 @@
 //
 // The two sides may differ in width, which is what lets an agent work on 32 bits at any DATA_W.
 // An index counts beats of that side's own width, from the start of the LRH.
+`default_nettype none
+
 module ib_mad_buffer #(
     parameter int WR_W  = 64,
     parameter int RD_W  = 32,
     parameter int SLOTS = 4   // a power of two, at least 2
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
     output logic            full,
-    input  logic            wr_enable,
-    input  logic [     6:0] wr_index,
-    input  logic [WR_W-1:0] wr_data,
-    input  logic            push,       // the slot being written is complete
+    input  wire             wr_enable,
+    input  wire  [     6:0] wr_index,
+    input  wire  [WR_W-1:0] wr_data,
+    input  wire             push,       // the slot being written is complete
 
     output logic            empty,
-    input  logic            rd_enable,
-    input  logic [     6:0] rd_index,
+    input  wire             rd_enable,
+    input  wire  [     6:0] rd_index,
     output logic [RD_W-1:0] rd_data,    // a clock later, and held until the next rd_enable
-    input  logic            pop         // the slot being read is done with
+    input  wire             pop         // the slot being read is done with
 );
 
   localparam int BANKS = (WR_W > RD_W ? WR_W : RD_W) / 32;
@@ -46,19 +48,22 @@ module ib_mad_buffer #(
   logic [BANKS*32-1:0] row;
   logic                upper_q;
 
-  for (genvar b = 0; b < BANKS; b++) begin : g_bank
-    logic [31:0] ram[SLOTS << ROW_W];
-    logic [31:0] word_q;
+  genvar b;
+  generate
+    for (b = 0; b < BANKS; b = b + 1) begin : g_bank
+      logic [31:0] ram[SLOTS << ROW_W];
+      logic [31:0] word_q;
 
-    always_ff @(posedge clk) begin
-      if (wr_enable && (WR_TURNS == 1 || wr_index[0] == 1'(b))) begin
-        ram[{wr_slot_q, wr_index[WR_TURNS-1+:ROW_W]}] <= wr_data[b*32%WR_W+:32];
+      always_ff @(posedge clk) begin
+        if (wr_enable && (WR_TURNS == 1 || wr_index[0] == 1'(b))) begin
+          ram[{wr_slot_q, wr_index[WR_TURNS-1+:ROW_W]}] <= wr_data[b*32%WR_W+:32];
+        end
       end
-      if (rd_enable) word_q <= ram[{rd_slot_q, rd_index[RD_TURNS-1+:ROW_W]}];
-    end
+      always_ff @(posedge clk) if (rd_enable) word_q <= ram[{rd_slot_q, rd_index[RD_TURNS-1+:ROW_W]}];
 
-    assign row[b*32+:32] = word_q;
-  end
+      assign row[b*32+:32] = word_q;
+    end
+  endgenerate
 
   always_ff @(posedge clk) if (rd_enable) upper_q <= RD_TURNS == 2 && rd_index[0];
 
@@ -68,3 +73,5 @@ module ib_mad_buffer #(
   assign unused_index = wr_index[6] ^ rd_index[6];
 
 endmodule
+
+`default_nettype wire

@@ -1,10 +1,12 @@
 // The fields that every agent needs, taken in the first pass over a request.
-module ib_mad_header (
-    input logic clk,
+`default_nettype none
 
-    input logic        parsing,
-    input logic [ 6:0] index,
-    input logic [31:0] word,
+module ib_mad_header (
+    input wire clk,
+
+    input wire        parsing,
+    input wire [ 6:0] index,
+    input wire [31:0] word,
 
     output logic [15:0] dlid,
     output logic [15:0] slid,
@@ -33,3 +35,5 @@ module ib_mad_header (
   end
 
 endmodule
+
+`default_nettype wire

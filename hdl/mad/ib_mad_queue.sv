@@ -1,21 +1,23 @@
 // An agent's requests. Every passing packet is written, and kept only if it proves to be one.
+`default_nettype none
+
 module ib_mad_queue #(
     parameter int DATA_W = 64,
     parameter int SLOTS  = 4
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input  logic [DATA_W-1:0] s_data,
-    input  logic              s_valid,
-    input  logic              s_last,
-    input  logic              s_accept,  // with s_last
+    input  wire  [DATA_W-1:0] s_data,
+    input  wire               s_valid,
+    input  wire               s_last,
+    input  wire               s_accept,  // with s_last
     output logic              fits,      // with s_last: a slot was free when the packet began
 
     output logic        empty,
-    input  logic [ 6:0] index,
+    input  wire  [ 6:0] index,
     output logic [31:0] data,   // a clock later
-    input  logic        pop
+    input  wire         pop
 );
 
   logic [6:0] beat_q;  // may wrap, but only in a packet too long to be kept
@@ -35,3 +37,5 @@ module ib_mad_queue #(
   );
 
 endmodule
+
+`default_nettype wire

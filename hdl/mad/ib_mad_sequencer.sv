@@ -3,17 +3,19 @@
 // It reads a request twice. The first pass takes the header and hands a Set's data to its
 // attribute. The second writes the reply, whose status and data therefore show the Set's effect.
 // Stage 0 addresses the queue, stage 1 is its output, and stage 2 has the word.
+`default_nettype none
+
 module ib_mad_sequencer (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input logic discard,   // requests are thrown away unread
-    input logic no_reply,  // by the end of the first pass: this one gets no reply
-    input logic notify,    // make a second pass with no request, for a trap
+    input wire discard,   // requests are thrown away unread
+    input wire no_reply,  // by the end of the first pass: this one gets no reply
+    input wire notify,    // make a second pass with no request, for a trap
 
-    input  logic        request_empty,
+    input  wire         request_empty,
     output logic [ 6:0] request_index,  // stage 0
-    input  logic [31:0] request_data,
+    input  wire  [31:0] request_data,
     output logic        request_pop,
 
     // Stage 2. Words have their first byte highest.
@@ -23,9 +25,9 @@ module ib_mad_sequencer (
     output logic [ 6:0] index,
     output logic [ 6:0] next_index,
     output logic [31:0] word,
-    input  logic [31:0] reply_word,
+    input  wire  [31:0] reply_word,
 
-    input  logic        reply_full,
+    input  wire         reply_full,
     output logic        reply_enable,
     output logic [ 6:0] reply_index,
     output logic [31:0] reply_data,
@@ -87,3 +89,5 @@ module ib_mad_sequencer (
   end
 
 endmodule
+
+`default_nettype wire

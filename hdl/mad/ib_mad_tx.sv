@@ -1,21 +1,23 @@
 // Streams each finished reply out of its buffer, LRH to the end of the MAD, with no gap inside.
+`default_nettype none
+
 module ib_mad_tx #(
     parameter int DATA_W = 64
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
     // From the reply buffer
-    input  logic              empty,
+    input  wire               empty,
     output logic              rd_enable,
     output logic [       6:0] rd_index,
-    input  logic [DATA_W-1:0] rd_data,
+    input  wire  [DATA_W-1:0] rd_data,
     output logic              pop,
 
     output logic [  DATA_W-1:0] m_tdata,
     output logic [DATA_W/8-1:0] m_tkeep,
     output logic                m_tvalid,
-    input  logic                m_tready,
+    input  wire                 m_tready,
     output logic                m_tlast
 );
 
@@ -48,3 +50,5 @@ module ib_mad_tx #(
   assign m_tkeep = m_tlast ? KEEP_W'(4'hF) : '1;
 
 endmodule
+
+`default_nettype wire

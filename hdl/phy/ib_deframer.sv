@@ -5,13 +5,15 @@
 // gets a last piece, whatever happens on the lanes.
 //
 //   a piece:  valid, last, ending (2 bits, read with last), 4 bytes
-module ib_deframer (
-    input logic clk,
-    input logic rst,
+`default_nettype none
 
-    input logic        listening,  // while low, nothing starts and what has started is corrupted
-    input logic [71:0] word,
-    input logic        valid,
+module ib_deframer (
+    input wire clk,
+    input wire rst,
+
+    input wire        listening,  // while low, nothing starts and what has started is corrupted
+    input wire [71:0] word,
+    input wire        valid,
 
     output logic [71:0] m_pieces,  // the earlier one lowest
     output logic        m_valid    // one of the two is
@@ -25,23 +27,26 @@ module ib_deframer (
   logic [1:0] starts2, link2, stops2, good2, bad2;
   logic valid1;
 
-  for (genvar q = 0; q < 2; q++) begin : g_quad
-    logic [8:0] head, tail;
-    logic starts, clean;
+  genvar q;
+  generate
+    for (q = 0; q < 2; q = q + 1) begin : g_quad
+      logic [8:0] head, tail;
+      logic starts, clean;
 
-    assign {head, tail} = {word[36*q+:9], word[36*q+27+:9]};
-    assign starts = ib_pkg::is_start(head) && listening;
-    assign clean = (starts || !head[8]) && !word[36*q+17] && !word[36*q+26] && listening;
+      assign {head, tail} = {word[36*q+:9], word[36*q+27+:9]};
+      assign starts = ib_pkg::is_start(head) && listening;
+      assign clean = (starts || !head[8]) && !word[36*q+17] && !word[36*q+26] && listening;
 
-    always_ff @(posedge clk) begin
-      for (int n = 4 * q; n < 4 * q + 4; n++) bytes1[8*n+:8] <= word[9*n+:8];
-      starts1[q] <= starts;
-      link1[q]   <= head == ib_pkg::SLP;
-      stops1[q]  <= !clean || tail[8];
-      good1[q]   <= clean && tail == ib_pkg::EGP;
-      bad1[q]    <= clean && tail == ib_pkg::EBP;
+      always_ff @(posedge clk) begin
+        for (int n = 4 * q; n < 4 * q + 4; n++) bytes1[8*n+:8] <= word[9*n+:8];
+        starts1[q] <= starts;
+        link1[q]   <= head == ib_pkg::SLP;
+        stops1[q]  <= !clean || tail[8];
+        good1[q]   <= clean && tail == ib_pkg::EGP;
+        bad1[q]    <= clean && tail == ib_pkg::EBP;
+      end
     end
-  end
+  endgenerate
 
   logic [1:0] inside_packet, last, link;
   logic open_q, link_q;
@@ -73,3 +78,5 @@ module ib_deframer (
   end
 
 endmodule
+
+`default_nettype wire

@@ -2,15 +2,17 @@
 //
 // Lanes may be 6 symbols apart. Each transceiver may do its own clock correction, since a lane's
 // SKPs are dropped before it is compared with the others.
+`default_nettype none
+
 module ib_deskew #(
     parameter int LANES = 4
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input logic                is_4x,  // all lanes are in use, and not lane 0 alone
-    input logic                realign,
-    input logic [18*LANES-1:0] symbols,
+    input wire                is_4x,  // all lanes are in use, and not lane 0 alone
+    input wire                realign,
+    input wire [18*LANES-1:0] symbols,
 
     output logic                aligned,  // falls when a COM comes on some lanes only
     output logic [18*LANES-1:0] m_symbols,
@@ -24,12 +26,15 @@ module ib_deskew #(
   assign found = !aligned && &(com_is_fresh | spare);
   assign read = &(has_two | spare);
 
-  for (genvar n = 0; n < LANES; n++) begin : g_lane
-    ib_lane_queue u_queue (
-        .clk, .rst, .symbols(symbols[18*n+:18]), .com_is_fresh(com_is_fresh[n]), .rewind(!aligned),
-        .has_two(has_two[n]), .read, .m_symbols(m_symbols[18*n+:18])
-    );
-  end
+  genvar g;
+  generate
+    for (g = 0; g < LANES; g = g + 1) begin : g_lane
+      ib_lane_queue u_queue (
+          .clk, .rst, .symbols(symbols[18*g+:18]), .com_is_fresh(com_is_fresh[g]), .rewind(!aligned),
+          .has_two(has_two[g]), .read, .m_symbols(m_symbols[18*g+:18])
+      );
+    end
+  endgenerate
 
   logic out_of_step;
   assign out_of_step = |early_com_q != &early_com_q || |late_com_q != &late_com_q;
@@ -46,3 +51,5 @@ module ib_deskew #(
   end
 
 endmodule
+
+`default_nettype wire

@@ -1,14 +1,16 @@
 // Counts coding errors, and flags a burst: four in 16 symbol times.
 //
 // Errors that arrive on several lanes in the same symbol time count as one.
+`default_nettype none
+
 module ib_lane_errors #(
     parameter int LANES = 4
 ) (
-    input logic clk,
+    input wire clk,
 
-    input logic               link_up,
-    input logic               is_4x,
-    input logic [2*LANES-1:0] errors,  // two for each lane, the earlier one lowest
+    input wire               link_up,
+    input wire               is_4x,
+    input wire [2*LANES-1:0] errors,  // two for each lane, the earlier one lowest
 
     output logic [3:0] count,  // of this clock's, for SymbolErrorCounter
     output logic       burst
@@ -36,3 +38,5 @@ module ib_lane_errors #(
   assign burst = |total_q[3:2];
 
 endmodule
+
+`default_nettype wire

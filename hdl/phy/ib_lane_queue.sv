@@ -1,16 +1,18 @@
 // One lane's symbols, without its SKPs, waiting for the other lanes to catch up.
 //
 // Even and odd addresses are in two RAMs, so any two symbols in a row move in one clock.
-module ib_lane_queue (
-    input logic clk,
-    input logic rst,
+`default_nettype none
 
-    input logic [17:0] symbols,
+module ib_lane_queue (
+    input wire clk,
+    input wire rst,
+
+    input wire [17:0] symbols,
 
     output logic        com_is_fresh,  // one came in the last four clocks, which spans 6 symbols
-    input  logic        rewind,        // read on from that COM
+    input  wire         rewind,        // read on from that COM
     output logic        has_two,
-    input  logic        read,
+    input  wire         read,
     output logic [17:0] m_symbols      // two clocks later
 );
 
@@ -52,3 +54,5 @@ module ib_lane_queue (
   end
 
 endmodule
+
+`default_nettype wire

@@ -3,19 +3,21 @@
 //   rx -+-> ib_deskew -> ib_unstripe -> ib_deframer -> ib_rx_backlog -> ib_repack -> m_axis_rx
 //       +-> ib_ts_detect, ib_lane_errors -> ib_training
 //   tx <------------------------------------ ib_phy_tx <----------------------------- s_axis_tx
+`default_nettype none
+
 module ib_phy #(
     parameter int LANES          = 4,    // 1 or 4
     parameter int CREDITS        = 510,  // all that the link layer can offer at once
     parameter int CLOCK_HZ       = 125_000_000,
     parameter int TRAINING_SCALE = 1
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input  logic [16*LANES-1:0] rx_data,
-    input  logic [ 2*LANES-1:0] rx_k,
-    input  logic [ 2*LANES-1:0] rx_error,
-    input  logic [   LANES-1:0] rx_quiet,
+    input  wire  [16*LANES-1:0] rx_data,
+    input  wire  [ 2*LANES-1:0] rx_k,
+    input  wire  [ 2*LANES-1:0] rx_error,
+    input  wire  [   LANES-1:0] rx_quiet,
     output logic [16*LANES-1:0] tx_data,
     output logic [ 2*LANES-1:0] tx_k,
     output logic [   LANES-1:0] tx_quiet,
@@ -28,18 +30,18 @@ module ib_phy #(
     output logic        m_axis_rx_bad,
     output logic        withhold_credit,
 
-    input  logic [63:0] s_axis_tx_tdata,
-    input  logic [ 7:0] s_axis_tx_tkeep,
-    input  logic        s_axis_tx_tvalid,
+    input  wire  [63:0] s_axis_tx_tdata,
+    input  wire  [ 7:0] s_axis_tx_tkeep,
+    input  wire         s_axis_tx_tvalid,
     output logic        s_axis_tx_tready,
-    input  logic        s_axis_tx_tlast,
-    input  logic        s_axis_tx_link_packet,
-    input  logic        flush,
+    input  wire         s_axis_tx_tlast,
+    input  wire         s_axis_tx_link_packet,
+    input  wire         flush,
 
-    input  logic [1:0] width_enabled,
-    input  logic [1:0] down_default,
-    input  logic [1:0] command,
-    input  logic       retrain,
+    input  wire  [1:0] width_enabled,
+    input  wire  [1:0] down_default,
+    input  wire  [1:0] command,
+    input  wire        retrain,
     output logic [3:0] state,
     output logic       is_4x,
     output logic       link_up,
@@ -52,24 +54,33 @@ module ib_phy #(
   logic [2*LANES-1:0] errors;
   logic [LANES-1:0] ts1, ts2, idle, trained;
 
-  for (genvar n = 0; n < 2 * LANES; n++) begin : g_symbol
-    assign errors[n] = rx_error[n] || rx_quiet[n/2];
-    always_ff @(posedge clk) symbols[9*n+:9] <= errors[n] ? ib_pkg::NO_SYMBOL : {rx_k[n], rx_data[8*n+:8]};
-  end
+  genvar n;
+  generate
+    for (n = 0; n < 2 * LANES; n = n + 1) begin : g_symbol
+      assign errors[n] = rx_error[n] || rx_quiet[n/2];
+      always_ff @(posedge clk) symbols[9*n+:9] <= errors[n] ? ib_pkg::NO_SYMBOL : {rx_k[n], rx_data[8*n+:8]};
+    end
+  endgenerate
 
-  for (genvar n = 0; n < LANES; n++) begin : g_lane
-    ib_ts_detect #(.LANE(n)) u_detect (
-        .clk, .rst, .symbols(symbols[18*n+:18]),
-        .ts1(ts1[n]), .ts2(ts2[n]), .trained(trained[n]), .idle(idle[n])
-    );
-  end
+  generate
+    for (n = 0; n < LANES; n = n + 1) begin : g_lane
+      ib_ts_detect #(.LANE(n)) u_detect (
+          .clk, .rst, .symbols(symbols[18*n+:18]),
+          .ts1(ts1[n]), .ts2(ts2[n]), .trained(trained[n]), .idle(idle[n])
+      );
+    end
+  endgenerate
 
   logic aligned, realign, burst, listening, send_nothing, send_ts1, send_ts2, sent_ts2, sent_idle;
 
-  ib_lane_errors #(.LANES(LANES)) u_errors (.*, .count(symbol_errors));
+  ib_lane_errors #(.LANES(LANES)) u_errors (
+      .clk, .link_up, .is_4x, .errors, .count(symbol_errors), .burst
+  );
 
   ib_training #(.LANES(LANES), .CLOCK_HZ(CLOCK_HZ), .TRAINING_SCALE(TRAINING_SCALE)) u_training (
-      .*, .ts1(ts1[0]), .ts2(ts2[0]), .idle(idle[0])
+      .clk, .rst, .width_enabled, .down_default, .command, .retrain, .ts1(ts1[0]), .ts2(ts2[0]),
+      .idle(idle[0]), .trained, .aligned, .burst, .send_nothing, .send_ts1, .send_ts2, .sent_ts2,
+      .sent_idle, .state, .is_4x, .realign, .listening, .link_up, .recovered, .failed
   );
 
   logic [71:0] word, found, pieces;
@@ -77,18 +88,23 @@ module ib_phy #(
 
   always_ff @(posedge clk) open_q <= listening && aligned && !full && !rst;
 
-  ib_deskew #(.LANES(LANES)) u_deskew (.*, .m_symbols(deskewed), .m_valid(deskewed_valid));
+  ib_deskew #(.LANES(LANES)) u_deskew (
+      .clk, .rst, .is_4x, .realign, .symbols, .aligned, .m_symbols(deskewed),
+      .m_valid(deskewed_valid)
+  );
 
   ib_unstripe #(.LANES(LANES)) u_unstripe (
-      .*, .symbols(deskewed), .valid(deskewed_valid), .m_word(word), .m_valid(word_valid)
+      .clk, .rst, .is_4x, .symbols(deskewed), .valid(deskewed_valid), .m_word(word),
+      .m_valid(word_valid)
   );
 
   ib_deframer u_deframer (
-      .*, .listening(open_q), .valid(word_valid), .m_pieces(found), .m_valid(found_valid)
+      .clk, .rst, .listening(open_q), .word, .valid(word_valid), .m_pieces(found),
+      .m_valid(found_valid)
   );
 
   ib_rx_backlog #(.CREDITS(CREDITS)) u_backlog (
-      .*, .s_pieces(found), .s_valid(found_valid), .growing(withhold_credit),
+      .clk, .rst, .s_pieces(found), .s_valid(found_valid), .growing(withhold_credit), .full,
       .m_pieces(pieces), .m_valid(pieces_valid), .m_ready(pieces_ready)
   );
 
@@ -99,12 +115,15 @@ module ib_phy #(
   );
 
   ib_phy_tx #(.LANES(LANES)) u_tx (
-      .*,
-      .s_tdata(s_axis_tx_tdata), .s_tkeep(s_axis_tx_tkeep), .s_tvalid(s_axis_tx_tvalid),
-      .s_tready(s_axis_tx_tready), .s_tlast(s_axis_tx_tlast), .s_link_packet(s_axis_tx_link_packet)
+      .clk, .rst, .is_4x, .send_nothing, .send_ts1, .send_ts2, .sent_ts2, .sent_idle, .link_up,
+      .flush, .s_tdata(s_axis_tx_tdata), .s_tkeep(s_axis_tx_tkeep), .s_tvalid(s_axis_tx_tvalid),
+      .s_tready(s_axis_tx_tready), .s_tlast(s_axis_tx_tlast), .s_link_packet(s_axis_tx_link_packet),
+      .tx_data, .tx_k, .tx_quiet
   );
 
   logic unused_other_lanes;
   assign unused_other_lanes = ^{ts1, ts2, idle};
 
 endmodule
+
+`default_nettype wire

@@ -1,28 +1,30 @@
 // Sends packets between their delimiters, ordered sets and idle data, on one lane or on four.
 //
 // It adds nothing to a packet but the delimiters. A packet that has started is always finished.
+`default_nettype none
+
 module ib_phy_tx #(
     parameter int LANES = 4
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input  logic is_4x,
-    input  logic send_nothing,
-    input  logic send_ts1,
-    input  logic send_ts2,
+    input  wire  is_4x,
+    input  wire  send_nothing,
+    input  wire  send_ts1,
+    input  wire  send_ts2,
     output logic sent_ts2,      // a pulse as a set starts
     output logic sent_idle,
-    input  logic link_up,
-    input  logic flush,         // packets that cannot go are thrown away, and do not wait
+    input  wire  link_up,
+    input  wire  flush,         // packets that cannot go are thrown away, and do not wait
 
     // LRH to VCRC, with no gap inside a packet
-    input  logic [63:0] s_tdata,
-    input  logic [ 7:0] s_tkeep,
-    input  logic        s_tvalid,
+    input  wire  [63:0] s_tdata,
+    input  wire  [ 7:0] s_tkeep,
+    input  wire         s_tvalid,
     output logic        s_tready,
-    input  logic        s_tlast,
-    input  logic        s_link_packet,
+    input  wire         s_tlast,
+    input  wire         s_link_packet,
 
     output logic [16*LANES-1:0] tx_data,
     output logic [ 2*LANES-1:0] tx_k,
@@ -91,25 +93,30 @@ module ib_phy_tx #(
   assign pair = ~left_q[1:0];
   assign narrow = half_word_q && pair[1] ? idle : word_q[18*pair+:18];
 
-  for (genvar n = 0; n < LANES; n++) begin : g_lane
-    logic [17:0] symbols, column_pair;
-    logic quiet;
+  genvar g;
+  generate
+    for (g = 0; g < LANES; g = g + 1) begin : g_lane
+      logic [17:0] symbols, column_pair;
+      logic quiet;
 
-    assign quiet = rst || send_nothing || (n > 0 && !is_4x);
-    assign column_pair = {half_word_q ? idle[17:9] : word_q[36+9*n+:9], word_q[9*n+:9]};
-    assign symbols = in_word_q ? (n > 0 || is_4x ? column_pair : narrow)
-        : in_skip_q ? {ib_pkg::SKP, begins_q ? ib_pkg::COM : ib_pkg::SKP}
-        : !in_ts_q ? idle
-        : begins_q ? {1'b0, ib_pkg::lane_number(n), ib_pkg::COM} : {ts_id_q, ts_id_q};
+      assign quiet = rst || send_nothing || (g > 0 && !is_4x);
+      assign column_pair = {half_word_q ? idle[17:9] : word_q[36+9*g+:9], word_q[9*g+:9]};
+      assign symbols = in_word_q ? (g > 0 || is_4x ? column_pair : narrow)
+          : in_skip_q ? {ib_pkg::SKP, begins_q ? ib_pkg::COM : ib_pkg::SKP}
+          : !in_ts_q ? idle
+          : begins_q ? {1'b0, ib_pkg::lane_number(g), ib_pkg::COM} : {ts_id_q, ts_id_q};
 
-    always_ff @(posedge clk) begin
-      tx_data[16*n+:16] <= quiet ? '0 : {symbols[16:9], symbols[7:0]};
-      tx_k[2*n+:2]      <= quiet ? '0 : {symbols[17], symbols[8]};
-      tx_quiet[n]       <= quiet;
+      always_ff @(posedge clk) begin
+        tx_data[16*g+:16] <= quiet ? '0 : {symbols[16:9], symbols[7:0]};
+        tx_k[2*g+:2]      <= quiet ? '0 : {symbols[17], symbols[8]};
+        tx_quiet[g]       <= quiet;
+      end
     end
-  end
+  endgenerate
 
   logic unused_keep;
   assign unused_keep = ^s_tkeep;
 
 endmodule
+
+`default_nettype wire

@@ -1,10 +1,12 @@
 // Pairs pieces into the beats of the link layer's stream, where each packet starts a new beat.
-module ib_repack (
-    input logic clk,
-    input logic rst,
+`default_nettype none
 
-    input  logic [71:0] s_pieces,  // as from ib_deframer
-    input  logic        s_valid,
+module ib_repack (
+    input wire clk,
+    input wire rst,
+
+    input  wire  [71:0] s_pieces,  // as from ib_deframer
+    input  wire         s_valid,
     output logic        s_ready,
 
     output logic [63:0] m_tdata,
@@ -57,3 +59,5 @@ module ib_repack (
   assign unused_valid = high.valid;
 
 endmodule
+
+`default_nettype wire

@@ -3,20 +3,22 @@
 // On the stream each packet starts a new beat, so it can take a clock more than on the lanes, and
 // never two. While the backlog grows the link layer offers no new credit, so the RAM needs a word
 // for each credit that may be out already, and not for each byte.
+`default_nettype none
+
 module ib_rx_backlog #(
     parameter int CREDITS = 510
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input  logic [71:0] s_pieces,
-    input  logic        s_valid,
+    input  wire  [71:0] s_pieces,
+    input  wire         s_valid,
     output logic        growing,  // withhold credit
     output logic        full,     // only a peer that has no credit gets it this far
 
     output logic [71:0] m_pieces,
     output logic        m_valid,
-    input  logic        m_ready
+    input  wire         m_ready
 );
 
   localparam int AT_W = $clog2(CREDITS + 128);
@@ -52,3 +54,5 @@ module ib_rx_backlog #(
   );
 
 endmodule
+
+`default_nettype wire

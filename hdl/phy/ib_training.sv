@@ -4,34 +4,36 @@
 //        +------------------+---- TS1 -------------------------+
 //   Config.Debounce -> Config.RcvrCfg -> Config.WaitRmt -> Config.Idle -> LinkUp
 //            LinkUp -> Recovery.Retrain -> Recovery.WaitRmt -> Recovery.Idle -> LinkUp
+`default_nettype none
+
 module ib_training #(
     parameter int LANES          = 4,
     parameter int CLOCK_HZ       = 125_000_000,
     parameter int TRAINING_SCALE = 1
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
     // From management and the link layer
-    input logic [1:0] width_enabled,  // 4x, 1x
-    input logic [1:0] down_default,   // Sleep or Polling
-    input logic [1:0] command,        // a pulse: Sleep, Polling or Disabled
-    input logic       retrain,
+    input wire [1:0] width_enabled,  // 4x, 1x
+    input wire [1:0] down_default,   // Sleep or Polling
+    input wire [1:0] command,        // a pulse: Sleep, Polling or Disabled
+    input wire       retrain,
 
     // From the receiver. The first three are lane 0's.
-    input logic             ts1,
-    input logic             ts2,
-    input logic             idle,
-    input logic [LANES-1:0] trained,
-    input logic             aligned,
-    input logic             burst,
+    input wire             ts1,
+    input wire             ts2,
+    input wire             idle,
+    input wire [LANES-1:0] trained,
+    input wire             aligned,
+    input wire             burst,
 
     // To and from the transmitter
     output logic send_nothing,
     output logic send_ts1,
     output logic send_ts2,
-    input  logic sent_ts2,
-    input  logic sent_idle,
+    input  wire  sent_ts2,
+    input  wire  sent_idle,
 
     output logic [3:0] state,
     output logic       is_4x,
@@ -150,3 +152,5 @@ module ib_training #(
   end
 
 endmodule
+
+`default_nettype wire

@@ -1,11 +1,13 @@
 // Recognises TS1, TS2 and idle data on one lane. A set may start in either half of a clock.
+`default_nettype none
+
 module ib_ts_detect #(
     parameter int LANE = 0
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input logic [17:0] symbols,  // the earlier one lowest
+    input wire [17:0] symbols,  // the earlier one lowest
 
     output logic ts1,  // a pulse for each valid set
     output logic ts2,
@@ -60,3 +62,5 @@ module ib_ts_detect #(
   assign unused_flag = number_q[0];
 
 endmodule
+
+`default_nettype wire

@@ -3,15 +3,17 @@
 // A packet with its delimiters is a whole number of quads: four symbols, one column at 4x. At 1x
 // it may start anywhere, so a symbol or three of the idle before it are dropped to make it start
 // a quad. What follows is then the same at either width.
+`default_nettype none
+
 module ib_unstripe #(
     parameter int LANES = 4
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input logic                is_4x,
-    input logic [18*LANES-1:0] symbols,
-    input logic                valid,
+    input wire                is_4x,
+    input wire [18*LANES-1:0] symbols,
+    input wire                valid,
 
     output logic [71:0] m_word,
     output logic        m_valid
@@ -19,10 +21,13 @@ module ib_unstripe #(
 
   logic [71:0] columns;
 
-  for (genvar n = 0; n < 4; n++) begin : g_lane
-    assign columns[9*n+:9]    = symbols[18*(n%LANES)+:9];
-    assign columns[36+9*n+:9] = symbols[18*(n%LANES)+9+:9];
-  end
+  genvar g;
+  generate
+    for (g = 0; g < 4; g = g + 1) begin : g_lane
+      assign columns[9*g+:9]    = symbols[18*(g%LANES)+:9];
+      assign columns[36+9*g+:9] = symbols[18*(g%LANES)+9+:9];
+    end
+  endgenerate
 
   logic [17:0] older_q, pair_q;
   logic [1:0] older_starts_q, slot_q, slot;
@@ -50,3 +55,5 @@ module ib_unstripe #(
   end
 
 endmodule
+
+`default_nettype wire

@@ -1,16 +1,18 @@
 // The Performance Management Agent: answers on QP1, with packets that go out like the user's.
+`default_nettype none
+
 module ib_pma #(
     parameter int DATA_W        = 64,
     parameter int PARTITION_CAP = 8
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input logic [16*PARTITION_CAP-1:0] p_keys,
+    input wire [16*PARTITION_CAP-1:0] p_keys,
 
-    input  logic        request_empty,
+    input  wire         request_empty,
     output logic [ 6:0] request_index,
-    input  logic [31:0] request_data,
+    input  wire  [31:0] request_data,
     output logic        request_pop,
 
     // To and from ib_port_counters
@@ -18,12 +20,12 @@ module ib_pma #(
     output logic [ 7:0] clear_extended,
     output logic        extended,
     output logic [ 4:0] read_index,
-    input  logic [31:0] counters_word,
+    input  wire  [31:0] counters_word,
 
     output logic [  DATA_W-1:0] m_tdata,
     output logic [DATA_W/8-1:0] m_tkeep,
     output logic                m_tvalid,
-    input  logic                m_tready,
+    input  wire                 m_tready,
     output logic                m_tlast
 );
 
@@ -120,9 +122,12 @@ module ib_pma #(
     endcase
   end
 
-  for (genvar b = 0; b < 4; b++) begin : g_byte
-    assign echoed[8*b+:8] = echo_q[b] ? word[8*b+:8] : '0;
-  end
+  genvar b;
+  generate
+    for (b = 0; b < 4; b = b + 1) begin : g_byte
+      assign echoed[8*b+:8] = echo_q[b] ? word[8*b+:8] : '0;
+    end
+  endgenerate
 
   assign reply_word = field_q | echoed | (show_counters_q ? counters_word : '0);
 
@@ -139,3 +144,5 @@ module ib_pma #(
   ib_mad_tx #(.DATA_W(DATA_W)) u_tx (.*);
 
 endmodule
+
+`default_nettype wire

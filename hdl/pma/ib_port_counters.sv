@@ -1,27 +1,29 @@
 // The counters of PortCounters and PortCountersExtended, and each attribute's words.
-module ib_port_counters (
-    input logic clk,
-    input logic rst,
+`default_nettype none
 
-    input logic [3:0] symbol_errors,
-    input logic       link_recovered,
-    input logic       link_downed,
-    input logic       rcv_error,
-    input logic       rcv_bad_end,
-    input logic       vl15_dropped,
-    input logic [1:0] xmit_discards,
+module ib_port_counters (
+    input wire clk,
+    input wire rst,
+
+    input wire [3:0] symbol_errors,
+    input wire       link_recovered,
+    input wire       link_downed,
+    input wire       rcv_error,
+    input wire       rcv_bad_end,
+    input wire       vl15_dropped,
+    input wire [1:0] xmit_discards,
 
     // One for each direction, transmit lowest
-    input logic [ 1:0] packet,
-    input logic [ 1:0] multicast,
-    input logic [21:0] pkt_len,
+    input wire [ 1:0] packet,
+    input wire [ 1:0] multicast,
+    input wire [21:0] pkt_len,
 
-    input logic [15:0] clear,           // by CounterSelect
-    input logic [ 7:0] clear_extended,
+    input wire [15:0] clear,           // by CounterSelect
+    input wire [ 7:0] clear_extended,
 
     // Word 0 of either attribute is left to the caller.
-    input  logic        extended,
-    input  logic [ 4:0] read_index,  // counts up by one each clock
+    input  wire         extended,
+    input  wire  [ 4:0] read_index,  // counts up by one each clock
     output logic [31:0] read_word    // two clocks later
 );
 
@@ -68,3 +70,5 @@ module ib_port_counters (
   assign unused_selects = ^{zero_q[15:12], zero_q[10:7], zero_q[5]};
 
 endmodule
+
+`default_nettype wire

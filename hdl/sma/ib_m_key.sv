@@ -1,20 +1,22 @@
 // Checks each request's M_Key, and times the lease.
+`default_nettype none
+
 module ib_m_key #(
     parameter logic [31:0] SECOND_CLOCKS = 125_000_000
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
     // The first pass over a request
-    input logic        parsing,
-    input logic [ 6:0] index,
-    input logic [31:0] word,
-    input logic        reads,   // a Get
-    input logic        writes,  // a Set or a TrapRepress
+    input wire        parsing,
+    input wire [ 6:0] index,
+    input wire [31:0] word,
+    input wire        reads,   // a Get
+    input wire        writes,  // a Set or a TrapRepress
 
-    input logic [63:0] m_key,
-    input logic [ 1:0] protect_bits,
-    input logic [15:0] lease_period,
+    input wire [63:0] m_key,
+    input wire [ 1:0] protect_bits,
+    input wire [15:0] lease_period,
 
     // Settled well before the request's data, and held until the next request's
     output logic [63:0] offered,
@@ -59,3 +61,5 @@ module ib_m_key #(
   end
 
 endmodule
+
+`default_nettype wire

@@ -2,45 +2,48 @@
 //
 // A Set applies each valid field as its word passes. A bad field is left as it was and raises
 // `refused`; read-only fields are ignored.
+`default_nettype none
+
 module ib_port_info #(
     parameter int NUM_VLS  = 2,
     parameter int MTU      = 4096,
     parameter int GUID_CAP = 2,
     parameter int LANES    = 4
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input  logic        new_request,
-    input  logic        write,
-    input  logic [ 3:0] write_index,
-    input  logic [31:0] write_word,
+    input  wire         new_request,
+    input  wire         write,
+    input  wire  [ 3:0] write_index,
+    input  wire  [31:0] write_word,
     output logic        refused,      // until new_request
 
-    input  logic [ 3:0] read_index,
+    input  wire  [ 3:0] read_index,
     output logic [31:0] read_word,
 
     // To and from ib_link_state
     output logic       set,
     output logic [3:0] set_state,
     output logic [3:0] set_physical_state,
-    input  logic       set_refused,
-    input  logic [3:0] port_state,
-    input  logic [3:0] physical_state,
+    input  wire        set_refused,
+    input  wire  [3:0] port_state,
+    input  wire  [3:0] physical_state,
 
     // To and from the physical layer
-    input  logic       phy_is_4x,
+    input  wire        phy_is_4x,
     output logic [1:0] width_enabled,
     output logic [1:0] down_default,
 
-    input logic [31:0] capability_mask,
-    input logic        hide_m_key,
-    input logic        lease_expired,
-    input logic [ 2:0] violation,  // M_Key, P_Key, Q_Key
+    input wire [31:0] capability_mask,
+    input wire        hide_m_key,
+    input wire        lease_expired,
+    input wire [ 2:0] violation,  // M_Key, P_Key, Q_Key
 
     output logic [63:0] m_key,
     output logic [15:0] lease_period,
     output logic [ 1:0] protect_bits,
+    output logic [63:0] gid_prefix,
     output logic [15:0] lid,
     output logic [ 2:0] lmc,
     output logic [15:0] master_sm_lid,
@@ -49,7 +52,8 @@ module ib_port_info #(
     output logic [ 1:0] trap_suppression,
     output logic [ 2:0] neighbor_mtu,
     output logic [ 7:0] operational_vls,  // a bit for each
-    output logic [ 7:0] vl_high_limit
+    output logic [ 7:0] vl_high_limit,
+    output logic [ 7:0] error_thresholds
 );
 
   localparam logic [7:0] WIDTH_SUPPORTED = LANES == 4 ? 8'b11 : 8'b01;  // 4x, 1x
@@ -59,8 +63,7 @@ module ib_port_info #(
   localparam logic [7:0] ARBITRATION_CAP = NUM_VLS > 1 ? 8'd8 : 8'd0;
   localparam logic [3:0] POLLING = 4'd2;
 
-  logic [63:0] gid_prefix_q;
-  logic [7:0] width_enabled_q, error_thresholds_q;
+  logic [7:0] width_enabled_q;
   logic [3:0] down_default_q;
   logic [2:0] vls_code_q;
   logic reregister_q;  // an event: shown in the reply to its own Set only
@@ -82,8 +85,8 @@ module ib_port_info #(
       case (write_index)
         4'd0: m_key[63:32] <= write_word;
         4'd1: m_key[31:0] <= write_word;
-        4'd2: gid_prefix_q[63:32] <= write_word;
-        4'd3: gid_prefix_q[31:0] <= write_word;
+        4'd2: gid_prefix[63:32] <= write_word;
+        4'd3: gid_prefix[31:0] <= write_word;
         4'd4: begin
           if (is_unicast(write_word[31:16])) lid <= write_word[31:16];
           else refused <= 1'b1;
@@ -116,7 +119,7 @@ module ib_port_info #(
           else if (write_word[7:4] != '0) vls_code_q <= write_word[6:4];
         end
         4'd12: {reregister_q, trap_suppression, subnet_timeout} <= write_word[7:0];
-        4'd13: error_thresholds_q <= write_word[23:16];
+        4'd13: error_thresholds <= write_word[23:16];
         default: ;
       endcase
     end
@@ -126,12 +129,12 @@ module ib_port_info #(
     if (rst) begin
       {m_key, lid, master_sm_lid, lease_period, protect_bits, lmc} <= '0;
       {master_sm_sl, vl_high_limit, trap_suppression, subnet_timeout} <= '0;
-      error_thresholds_q <= '0;
-      gid_prefix_q       <= {16'hFE80, 48'd0};
-      width_enabled_q    <= WIDTH_SUPPORTED;
-      down_default_q     <= POLLING;
-      neighbor_mtu       <= MTU_CAP[2:0];
-      vls_code_q         <= VL_CAP[2:0];
+      error_thresholds <= '0;
+      gid_prefix       <= {16'hFE80, 48'd0};
+      width_enabled_q  <= WIDTH_SUPPORTED;
+      down_default_q   <= POLLING;
+      neighbor_mtu     <= MTU_CAP[2:0];
+      vls_code_q       <= VL_CAP[2:0];
     end
   end
 
@@ -153,8 +156,8 @@ module ib_port_info #(
     case (read_index)
       4'd0: read_word <= hide_m_key ? '0 : m_key[63:32];
       4'd1: read_word <= hide_m_key ? '0 : m_key[31:0];
-      4'd2: read_word <= gid_prefix_q[63:32];
-      4'd3: read_word <= gid_prefix_q[31:0];
+      4'd2: read_word <= gid_prefix[63:32];
+      4'd3: read_word <= gid_prefix[31:0];
       4'd4: read_word <= {lid, master_sm_lid};
       4'd5: read_word <= capability_mask;
       4'd6: read_word <= {16'd0, lease_period};
@@ -168,9 +171,11 @@ module ib_port_info #(
       4'd11: read_word <= {m_key_violations, p_key_violations};
       4'd12: read_word <= {q_key_violations, 8'(GUID_CAP),
                            reregister_q, trap_suppression, subnet_timeout};
-      4'd13: read_word <= {3'd0, ib_pkg::RESP_TIME_VALUE, error_thresholds_q, 16'd0};
+      4'd13: read_word <= {3'd0, ib_pkg::RESP_TIME_VALUE, error_thresholds, 16'd0};
       default: read_word <= '0;
     endcase
   end
 
 endmodule
+
+`default_nettype wire

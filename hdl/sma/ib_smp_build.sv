@@ -1,25 +1,27 @@
 // Each word of a GetResp or a Trap. Reserved bits go out as zeros, whatever came in.
+`default_nettype none
+
 module ib_smp_build (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input  logic        parsing,
-    input  logic        notifying,
-    input  logic [ 6:0] index,
-    input  logic [ 6:0] next_index,
-    input  logic [31:0] word,        // the request's, in the same place
+    input  wire         parsing,
+    input  wire         notifying,
+    input  wire  [ 6:0] index,
+    input  wire  [ 6:0] next_index,
+    input  wire  [31:0] word,        // the request's, in the same place
     output logic [31:0] reply_word,
-    input  logic        reply_push,
+    input  wire         reply_push,
 
-    input logic [15:0] dlid,  // the request's
-    input logic [15:0] slid,
-    input logic [ 7:0] status,
-    input logic [31:0] data_word,
+    input wire [15:0] dlid,  // the request's
+    input wire [15:0] slid,
+    input wire [ 7:0] status,
+    input wire [31:0] data_word,
 
-    input logic [15:0] lid,
-    input logic [15:0] master_sm_lid,
-    input logic [ 3:0] master_sm_sl,
-    input logic [31:0] trap_tid
+    input wire [15:0] lid,
+    input wire [15:0] master_sm_lid,
+    input wire [ 3:0] master_sm_sl,
+    input wire [31:0] trap_tid
 );
 
   logic [23:0] psn_q;
@@ -85,10 +87,15 @@ module ib_smp_build (
     end
   end
 
-  for (genvar b = 0; b < 4; b++) begin : g_byte
-    assign echoed[8*b+:8] = echo_q[b] ? word[8*b+:8] : '0;
-  end
+  genvar g;
+  generate
+    for (g = 0; g < 4; g = g + 1) begin : g_byte
+      assign echoed[8*g+:8] = echo_q[g] ? word[8*g+:8] : '0;
+    end
+  endgenerate
 
   assign reply_word = field_q | echoed | (in_data_q ? data_word : '0);
 
 endmodule
+
+`default_nettype wire

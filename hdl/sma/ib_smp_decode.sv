@@ -1,22 +1,24 @@
 // Works out a request's attribute and status from its header, in time for a Set's data.
+`default_nettype none
+
 module ib_smp_decode #(
     parameter int NUM_VLS = 2
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input logic        parsing,
-    input logic [ 6:0] index,
-    input logic [31:0] word,
+    input wire        parsing,
+    input wire [ 6:0] index,
+    input wire [31:0] word,
 
-    input logic        version_known,
-    input logic        is_get,
-    input logic        is_set,
-    input logic [15:0] attribute,
-    input logic [31:0] modifier,
-    input logic        block_exists,
-    input logic        denied,
-    input logic [31:0] trap_tid,
+    input wire        version_known,
+    input wire        is_get,
+    input wire        is_set,
+    input wire [15:0] attribute,
+    input wire [31:0] modifier,
+    input wire        block_exists,
+    input wire        denied,
+    input wire [31:0] trap_tid,
 
     output logic [7:0] method,
     output logic       is_repress,
@@ -78,3 +80,5 @@ module ib_smp_decode #(
   end
 
 endmodule
+
+`default_nettype wire

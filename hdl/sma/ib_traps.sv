@@ -1,33 +1,35 @@
 // Holds one trap, and offers it again until it is repressed, as often as SubnetTimeout allows.
 //
 // Key violations that come meanwhile are only counted. A change of capabilities waits its turn.
+`default_nettype none
+
 module ib_traps #(
     parameter int MANAGEMENT_SCALE = 1
 ) (
-    input logic clk,
-    input logic rst,
-    input logic tick,
+    input wire clk,
+    input wire rst,
+    input wire tick,
 
-    input logic        active,
-    input logic [15:0] lid,
-    input logic [15:0] master_sm_lid,
-    input logic [ 4:0] subnet_timeout,
-    input logic [31:0] capability_mask,
+    input wire        active,
+    input wire [15:0] lid,
+    input wire [15:0] master_sm_lid,
+    input wire [ 4:0] subnet_timeout,
+    input wire [31:0] capability_mask,
 
     // Each with bytes 12 to 31 of its Notice
-    input logic         bad_m_key,
-    input logic [159:0] m_key_details,
-    input logic         bad_p_key,
-    input logic         bad_q_key,
-    input logic [159:0] key_details,
+    input wire         bad_m_key,
+    input wire [159:0] m_key_details,
+    input wire         bad_p_key,
+    input wire         bad_q_key,
+    input wire [159:0] key_details,
 
     output logic        due,
-    input  logic        building,
-    input  logic        replies_empty,
+    input  wire         building,
+    input  wire         replies_empty,
     output logic [31:0] tid,
-    input  logic        repress,
+    input  wire         repress,
 
-    input  logic [ 3:0] read_index,
+    input  wire  [ 3:0] read_index,
     output logic [31:0] read_word
 );
 
@@ -97,3 +99,5 @@ module ib_traps #(
   end
 
 endmodule
+
+`default_nettype wire

@@ -2,24 +2,26 @@
 //
 // The VLs share one ring, since packets leave in the order they came. Credits keep each VL to its
 // share. A packet's first block is written before anything is known of it, so one block is spare.
+`default_nettype none
+
 module ib_rx_buffer #(
     parameter int DATA_W    = 64,
     parameter int NUM_VLS   = 2,
     parameter int RX_BLOCKS = 255
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
     // LRH to VCRC
-    input  logic [DATA_W-1:0] s_data,
-    input  logic              s_valid,
-    input  logic              s_last,
-    input  logic [       3:0] s_vl,
-    input  logic [      10:0] s_pkt_len,
-    input  logic              s_accept,  // with s_last: the packet is for the user
+    input  wire  [DATA_W-1:0] s_data,
+    input  wire               s_valid,
+    input  wire               s_last,
+    input  wire  [       3:0] s_vl,
+    input  wire  [      10:0] s_pkt_len,
+    input  wire               s_accept,  // with s_last: the packet is for the user
     output logic              fits,      // with s_last
 
-    input  logic [12*NUM_VLS-1:0] free,
+    input  wire  [12*NUM_VLS-1:0] free,
     output logic                  released,
     output logic [           2:0] released_vl,
     output logic [           7:0] released_blocks,
@@ -28,7 +30,7 @@ module ib_rx_buffer #(
     output logic [  DATA_W-1:0] m_tdata,
     output logic [DATA_W/8-1:0] m_tkeep,
     output logic                m_tvalid,
-    input  logic                m_tready,
+    input  wire                 m_tready,
     output logic                m_tlast
 );
 
@@ -58,7 +60,6 @@ module ib_rx_buffer #(
     entry_valid_q <= wanted && allowed;
     entry_at_q    <= write_at_q;
     entry_q       <= {final_beat, final_beat && !s_pkt_len[0], s_data};
-    if (entry_valid_q) ram[entry_at_q] <= entry_q;
 
     if (wanted) begin
       reach_q <= reach_q + BEAT_WORDS;
@@ -73,16 +74,20 @@ module ib_rx_buffer #(
     if (rst) {write_at_q, whole_q} <= '0;
   end
 
+  always_ff @(posedge clk) if (entry_valid_q) ram[entry_at_q] <= entry_q;
+
   // Reading. A block RAM's output is slow, so no logic follows it in the same clock.
 
   logic [DATA_W+1:0] read1, read2;
   logic [2:1] read_valid;
   logic advance, m_half;
 
+  always_ff @(posedge clk) if (advance) read1 <= ram[read_at_q];
+
   always_ff @(posedge clk) begin
     if (advance) begin
-      {read1, read2} <= {ram[read_at_q], read1};
-      read_valid     <= {read_valid[1], read_at_q != whole_q};
+      read2      <= read1;
+      read_valid <= {read_valid[1], read_at_q != whole_q};
       if (read_at_q != whole_q) read_at_q <= read_at_q + 1'b1;
     end
     if (rst) {read_valid, read_at_q} <= '0;
@@ -115,3 +120,5 @@ module ib_rx_buffer #(
   end
 
 endmodule
+
+`default_nettype wire

@@ -1,30 +1,32 @@
 // Holds checked packets, a queue for each VL, until there is credit and their turn comes.
+`default_nettype none
+
 module ib_tx_buffer #(
     parameter int DATA_W  = 64,
     parameter int NUM_VLS = 2,
     parameter int MTU     = 4096
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
     // From ib_tx_check
     output logic              s_advance,
-    input  logic [DATA_W-1:0] s_data,
-    input  logic [       2:0] s_vl,
-    input  logic              s_write,
-    input  logic              s_last,
-    input  logic              s_good,
-    input  logic [      11:0] s_head,
+    input  wire  [DATA_W-1:0] s_data,
+    input  wire  [       2:0] s_vl,
+    input  wire               s_write,
+    input  wire               s_last,
+    input  wire               s_good,
+    input  wire  [      11:0] s_head,
 
-    input  logic active,   // in any other state the queues are emptied,
+    input  wire  active,   // in any other state the queues are emptied,
     output logic flushed,  // with a pulse for each packet
 
     // To ib_scheduler
     output logic [   NUM_VLS-1:0] head_valid,
     output logic [12*NUM_VLS-1:0] heads,
-    input  logic [   NUM_VLS-1:0] taken,
-    input  logic [   NUM_VLS-1:0] reading,
-    input  logic                  advance,
+    input  wire  [   NUM_VLS-1:0] taken,
+    input  wire  [   NUM_VLS-1:0] reading,
+    input  wire                   advance,
     output logic [    DATA_W-1:0] read_data  // two steps after `reading`
 );
 
@@ -35,21 +37,24 @@ module ib_tx_buffer #(
   logic [NUM_VLS-1:0] selected, room, flushable, skip_q;
   logic [RAM_W-1:0] write_address, read_address, write_address_q, read_address_q;
 
-  for (genvar v = 0; v < NUM_VLS; v++) begin : g_vl
-    logic ends;
+  genvar g;
+  generate
+    for (g = 0; g < NUM_VLS; g = g + 1) begin : g_vl
+      logic ends;
 
-    assign selected[v] = s_vl == 3'(v);
-    assign ends = s_advance && selected[v] && s_last;
+      assign selected[g] = s_vl == 3'(g);
+      assign ends = s_advance && selected[g] && s_last;
 
-    ib_vl_queue #(.DATA_W(DATA_W), .ADDR_W(ADDR_W)) u_queue (
-        .clk, .rst,
-        .room(room[v]), .write_at(write_at[ADDR_W*v+:ADDR_W]),
-        .write(s_advance && selected[v] && s_write),
-        .commit(ends && s_good), .abandon(ends && !s_good), .new_head(s_head),
-        .head_valid(head_valid[v]), .head(heads[12*v+:12]), .pop(taken[v]), .skip(skip_q[v]),
-        .read_at(read_at[ADDR_W*v+:ADDR_W]), .read(advance && reading[v])
-    );
-  end
+      ib_vl_queue #(.DATA_W(DATA_W), .ADDR_W(ADDR_W)) u_queue (
+          .clk, .rst,
+          .room(room[g]), .write_at(write_at[ADDR_W*g+:ADDR_W]),
+          .write(s_advance && selected[g] && s_write),
+          .commit(ends && s_good), .abandon(ends && !s_good), .new_head(s_head),
+          .head_valid(head_valid[g]), .head(heads[12*g+:12]), .pop(taken[g]), .skip(skip_q[g]),
+          .read_at(read_at[ADDR_W*g+:ADDR_W]), .read(advance && reading[g])
+      );
+    end
+  endgenerate
 
   always @* begin
     {write_address, read_address} = '0;
@@ -72,11 +77,12 @@ module ib_tx_buffer #(
     skip_q    <= rst ? '0 : flushable & ~(flushable - 1'b1);
 
     {write_q, write_address_q, write_data_q} <= {s_advance && s_write, write_address, s_data};
-    if (write_q) ram[write_address_q] <= write_data_q;
-    if (advance) begin
-      read_address_q <= read_address;
-      read_data      <= ram[read_address_q];
-    end
+    if (advance) read_address_q <= read_address;
   end
 
+  always_ff @(posedge clk) if (write_q) ram[write_address_q] <= write_data_q;
+  always_ff @(posedge clk) if (advance) read_data <= ram[read_address_q];
+
 endmodule
+
+`default_nettype wire

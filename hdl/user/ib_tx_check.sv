@@ -1,32 +1,34 @@
 // Takes packets from the user's logic and the PMA, gives each its VL, and judges it.
 //
 // The verdict comes with the last beat. Every stage stands still while `advance` is low.
+`default_nettype none
+
 module ib_tx_check #(
     parameter int DATA_W = 64,
     parameter int MTU    = 4096
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
     // LRH to pad
-    input  logic [  DATA_W-1:0] user_tdata,
-    input  logic [DATA_W/8-1:0] user_tkeep,
-    input  logic                user_tvalid,
+    input  wire  [  DATA_W-1:0] user_tdata,
+    input  wire  [DATA_W/8-1:0] user_tkeep,
+    input  wire                 user_tvalid,
     output logic                user_tready,
-    input  logic                user_tlast,
+    input  wire                 user_tlast,
 
-    input  logic [  DATA_W-1:0] pma_tdata,
-    input  logic [DATA_W/8-1:0] pma_tkeep,
-    input  logic                pma_tvalid,
+    input  wire  [  DATA_W-1:0] pma_tdata,
+    input  wire  [DATA_W/8-1:0] pma_tkeep,
+    input  wire                 pma_tvalid,
     output logic                pma_tready,
-    input  logic                pma_tlast,
+    input  wire                 pma_tlast,
 
-    input logic        active,
-    input logic [ 7:0] operational_vls,
-    input logic [63:0] sl_to_vl,      // SL0 highest
-    input logic [ 2:0] neighbor_mtu,
+    input wire        active,
+    input wire [ 7:0] operational_vls,
+    input wire [63:0] sl_to_vl,      // SL0 highest
+    input wire [ 2:0] neighbor_mtu,
 
-    input  logic              advance,
+    input  wire               advance,
     output logic [DATA_W-1:0] m_data,
     output logic [       2:0] m_vl,
     output logic              m_write,
@@ -139,3 +141,5 @@ module ib_tx_check #(
   end
 
 endmodule
+
+`default_nettype wire

@@ -1,24 +1,26 @@
 // One VL's ring in the transmit RAM, and the lengths of the whole packets that it holds.
+`default_nettype none
+
 module ib_vl_queue #(
     parameter int DATA_W = 64,
     parameter int ADDR_W = 10
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
     output logic              room,  // for one more beat and packet; it lags, and allows for that
     output logic [ADDR_W-1:0] write_at,
-    input  logic              write,
-    input  logic              commit,   // the packet that ends here is kept,
-    input  logic              abandon,  // or forgotten
-    input  logic [      11:0] new_head,
+    input  wire               write,
+    input  wire               commit,   // the packet that ends here is kept,
+    input  wire               abandon,  // or forgotten
+    input  wire  [      11:0] new_head,
 
     output logic              head_valid,
     output logic [      11:0] head,   // multicast, and PktLen
-    input  logic              pop,    // it is being read,
-    input  logic              skip,   // or thrown away
+    input  wire               pop,    // it is being read,
+    input  wire               skip,   // or thrown away
     output logic [ADDR_W-1:0] read_at,
-    input  logic              read
+    input  wire               read
 );
 
   logic [11:0] heads[16];
@@ -54,3 +56,5 @@ module ib_vl_queue #(
   end
 
 endmodule
+
+`default_nettype wire

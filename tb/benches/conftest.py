@@ -9,21 +9,39 @@ from ibgold.cli.main import main
 from paths import BENCHES, ROOT, needs
 from variants import write_variant
 
-# Each repeats a test of `make test` on the other simulator or at the other width, and is slow.
+# Each is slow, and `make test` covers the same ground on another simulator, width or device.
 LONG = {
     "test_directed[icarus-32]",
+    "test_directed[icarus-64]",
     "test_directed[verilator-32]",
     "test_random[icarus-32]",
+    "test_random[icarus-64]",
+    "test_random[verilator-32]",
+    "test_traffic[icarus-32]",
     "test_traffic[verilator-32]",
     "test_traffic[verilator-64]",
-    "test_random[verilator-32]",
     "test_timers[icarus]",
+    "test_timers[verilator]",
+    "test_fpga_case[icarus-32]",
     "test_fpga_case[verilator-32]",
+    "test_fpga_case[verilator-64]",
+    "test_extreme_parameters[icarus-largest]",
     "test_extreme_parameters[verilator-largest]",
     "test_extreme_parameters[verilator-smallest]",
     "test_opensm_on_verilator",
+    "test_opensm[icarus-m_key_at_level_2]",
+    "test_opensm[icarus-limited_partitions]",
+    "test_opensm[icarus-qos_with_fewer_vls]",
+    "test_the_rtl_passes_through_an_adapter_and_is_left_as_it_was",
+    "test_any_name_or_path_will_do_and_verify_builds_again_only_after_a_change[verilator]",
+    "test_the_again_command_gives_the_same_finding",
+    "test_a_second_vcrc_is_named[verilator-0-repeated]",
     "test_a_second_vcrc_is_named[verilator-1-recomputed]",
     "test_the_demo_names_the_fault_and_fits_one_screen[verilator]",
+    *(
+        f"test_a_second_vcrc_is_named_at_every_width[{bits}]"
+        for bits in (40, 48, 56, 72, 80, 88, 96, 104, 112, 120)
+    ),
 }
 
 

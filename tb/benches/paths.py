@@ -9,6 +9,8 @@ EXAMPLES = ROOT / "tb/examples"
 
 REFERENCE = ROOT / "hdl/ibgold.toml"
 SYMBOLS = ROOT / "hdl/symbols.toml"
+AXI = ROOT / "hdl/axi.toml"
+AXI_CPU = EXAMPLES / "axi_cpu/ibgold.toml"
 LAST_STAGE = EXAMPLES / "last_stage/ibgold.toml"
 FAULTY = EXAMPLES / "double_vcrc/ibgold.toml"
 TINY_VERILOG = EXAMPLES / "tiny_verilog"

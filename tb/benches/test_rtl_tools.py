@@ -13,19 +13,24 @@ from cocotbext.ib.sim.simulators import why_unusable
 from ibgold import check_packet, read_packets
 from ibgold.cli.main import main
 from ibgold.config.file import load_config
+from mutants.listed import LEGAL_VARIANTS, MUTANTS, edited_copy, edited_texts
 from paths import EXAMPLES, FAULTY, REFERENCE, needs
 
-# The system's Icarus may be older than the one that the other benches use.
-EVERY_ICARUS = sorted(
-    {Path(each).resolve() for each in os.get_exec_path() if Path(each, "vvp").exists()}
+# The first on PATH is the one that the other benches use. The system's may be older.
+ICARUS_FOLDERS = dict.fromkeys(
+    Path(each).resolve() for each in os.get_exec_path() if Path(each, "vvp").exists()
 )
+EVERY_ICARUS = [
+    pytest.param(folder, id=folder.parent.name, marks=[pytest.mark.long] if at else [])
+    for at, folder in enumerate(ICARUS_FOLDERS)
+]
 
 
 def run(*command, cwd):
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
 
 
-@pytest.fixture(params=EVERY_ICARUS, ids=lambda path: path.parent.name)
+@pytest.fixture(params=EVERY_ICARUS)
 def plain_bench(request, tmp_path):
     def play(config, width, device=None, change=lambda folder: None):
         assert main(["vectors", str(tmp_path), "--force", f"--device={device or config}"]) == 0
@@ -125,6 +130,21 @@ def test_yosys_elaborates_it_with_no_latch_or_loop(top, setting, tmp_path):
     script += "check -assert; select -assert-none t:$dlatch"
     result = run("yosys", "-q", "-p", script, *load_config(REFERENCE).sources(), cwd=tmp_path)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_each_planted_fault_and_legal_variant_still_fits_the_source():
+    for edits in (*(each.edits for each in MUTANTS.values()), *LEGAL_VARIANTS.values()):
+        edited = edited_texts(edits)
+        assert all(text != (REFERENCE.parent / name).read_text() for name, text in edited.items())
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", MUTANTS)
+def test_each_planted_fault_still_builds(name, tmp_path):
+    needs(why_unusable("icarus"))
+    config = edited_copy(MUTANTS[name].edits, tmp_path, MUTANTS[name].config)
+    built = run("iverilog", "-g2012", f"-s{config.dut.top}", *config.sources(), cwd=tmp_path)
+    assert built.returncode == 0, built.stderr
 
 
 def test_the_three_lists_of_sources_agree():

@@ -42,6 +42,8 @@ def with_lanes(config, lanes, directory, **keys):
 
 
 def toml(value):
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(toml, value))}]"
     if not isinstance(value, dict):
         return json.dumps(value)
     pairs = (f"{key} = {toml(each)}" for key, each in value.items() if each is not None)

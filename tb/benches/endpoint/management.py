@@ -163,7 +163,7 @@ async def each_bit_of_counter_select_clears_its_own_counter(dut):
 async def counters_stop_at_all_ones(dut):
     async with Bench(dut) as link:
         await link.activate()
-        counters = dut.u_core.u_counters
+        counters = dut.u_core.u_port.u_counters
         for name, counter in [
             ("rcv_errors", counters.u_rcv_errors),
             ("xmit_discards", counters.u_discards),
@@ -186,7 +186,7 @@ async def traffic_counters_carry_and_stop_at_all_ones(dut):
     async with Bench(dut) as link:
         await link.activate()
         await link.counters()
-        ram, totals = dut.u_core.u_counters.u_traffic.ram, link.model.link_port.counters
+        ram, totals = dut.u_core.u_port.u_counters.u_traffic.ram, link.model.link_port.counters
         for _ in range(8):  # longer than the scan takes to write back what it has read
             for address, count in near_the_top.items():
                 ram[address].value = count

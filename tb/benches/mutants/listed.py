@@ -38,17 +38,23 @@ MUTANTS = {
 LEGAL_VARIANTS = _load("legal_variants.toml")
 
 
-def edited_copy(edits, directory, config=REFERENCE):
-    hdl, items = directory / "hdl", iter(edits)
-    shutil.rmtree(hdl, ignore_errors=True)
-    shutil.copytree(REFERENCE.parent, hdl)
+def edited_texts(edits):
+    texts, items = {}, iter(edits)
     for item in items:
         if item.endswith(".sv"):
-            path = hdl / item
+            texts.setdefault(name := item, (REFERENCE.parent / item).read_text())
             continue
-        text = path.read_text()
-        assert text.count(item) == 1, f"{path.name} has {item!r} {text.count(item)} times"
-        path.write_text(text.replace(item, next(items)))
+        count = texts[name].count(item)
+        assert count == 1, f"{name} has {item!r} {count} times"
+        texts[name] = texts[name].replace(item, next(items))
+    return texts
+
+
+def edited_copy(edits, directory, config=REFERENCE):
+    shutil.rmtree(hdl := directory / "hdl", ignore_errors=True)
+    shutil.copytree(REFERENCE.parent, hdl)
+    for name, text in edited_texts(edits).items():
+        (hdl / name).write_text(text)
     return load_config(hdl / config.name)
 
 

@@ -107,6 +107,7 @@ def _name(command):
         place += (
             f" {re.split(r'[$]func', option['-wire'])[0].rpartition('.')[2]}[{option['-wirebit']}]"
         )
+    instance = instance.removeprefix("u_port.")
     return f"{instance or 'u_core'}: {fault} at {place} in `{_quote(option.get('-src', ''))}`"
 
 

@@ -38,6 +38,7 @@ NOT_ON_LANES = {
     "only_an_active_port_outlasts_a_retrain",
     "replies_that_must_wait_stay_whole",
     "retrains_and_lost_links_are_counted",
+    "the_least_weight_counts_in_every_entry",
     "the_high_limit_lets_the_low_table_in",
     "the_high_table_goes_first_and_weight_0_never",
 }
@@ -53,7 +54,8 @@ def rules_found():
     return [each["rule"] for each in report()["findings"]]
 
 
-@pytest.mark.parametrize("lanes", [4, long(1)])
+@pytest.mark.phy
+@pytest.mark.parametrize("lanes", [4, 1])
 def test_the_reference_passes_every_stage_and_hits_every_bin(ibgold, lanes):
     needs(why_unusable("verilator"))
     config = with_lanes(SYMBOLS, lanes, Path())

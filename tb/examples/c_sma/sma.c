@@ -109,6 +109,7 @@ struct port {
     struct sma_port set;
     bool link_is_up;
     bool is_disabled;
+    bool waits_for_peer; /* the link layer would not go from Armed to Active yet */
     uint64_t defer_end;
     uint64_t lease_end;
 
@@ -130,6 +131,7 @@ struct request {
 };
 
 static struct port ports[SMA_NUM_PORTS];
+static uint64_t own_node_guid;
 static uint64_t now;
 static int arrival_port;
 static uint16_t arrival_slid;
@@ -191,17 +193,32 @@ void sma_data_arrived(int number)
         set_info(port, SMA_PORT_STATE, SMA_ACTIVE);
 }
 
+void sma_follow_link(int number, const struct sma_link_state *link)
+{
+    struct port *port = port_numbered(number);
+
+    set_info(port, SMA_PORT_STATE, link->port_state);
+    set_info(port, SMA_PHYSICAL_STATE, link->physical_state);
+    set_info(port, SMA_LINK_WIDTH_ACTIVE, link->width_active);
+    port->link_is_up = link->physical_state == SMA_LINK_UP;
+    port->waits_for_peer = !link->active_enable;
+    if (link->port_state != SMA_ACTIVE)
+        port->has_trap = port->capabilities_changed = false;
+}
+
 /* PortState and PortPhysicalState in a Set are commands, and 0 asks for no change. */
 static bool command_link(struct port *port, const uint8_t *data)
 {
     uint32_t state = sma_get(data, SMA_PORT_STATE), physical = sma_get(data, SMA_PHYSICAL_STATE);
     bool retrains = SMA_SLEEP <= physical && physical <= SMA_DISABLED && state <= SMA_DOWN;
     bool steps_up = state == info(port, SMA_PORT_STATE) + 1
-        && (state == SMA_ARMED || state == SMA_ACTIVE);
+        && (state == SMA_ARMED || (state == SMA_ACTIVE && !port->waits_for_peer));
 
     if (retrains || state == SMA_DOWN) {
         port->is_disabled = physical == SMA_DISABLED;
         port->set.link_restarts++;
+        port->set.restart_state =
+            (uint8_t)(retrains ? physical : info(port, SMA_LINK_DOWN_DEFAULT_STATE));
         restart_link(port); /* so the reply already shows Init, which saves OpenSM a sweep */
     } else if (steps_up) {
         set_info(port, SMA_PORT_STATE, state);
@@ -319,10 +336,11 @@ enum packet_field {
 enum { LRH_SIZE = 8, GRH_SIZE = 40, BTH_SIZE = 12, DETH_SIZE = 8 };
 enum { LNH_GLOBAL = 3, UD_SEND = 0x64, UD_SEND_IMMEDIATE = 0x65 };
 
-static void count_violation(struct port *port, int counter)
+static void count_violations(struct port *port, int counter, uint16_t count)
 {
-    if (info(port, counter) < 0xFFFF)
-        set_info(port, counter, info(port, counter) + 1);
+    uint32_t sum = info(port, counter) + count;
+
+    set_info(port, counter, sum < 0xFFFF ? sum : 0xFFFF);
 }
 
 static bool has_m_key(const struct port *port, const uint8_t *smp)
@@ -346,7 +364,7 @@ static bool passes_m_key_check(struct port *port, const uint8_t *smp)
     if (sma_get(smp, METHOD) == GET && info(port, SMA_M_KEY_PROTECT_BITS) < 2)
         return true;
 
-    count_violation(port, SMA_M_KEY_VIOLATIONS);
+    count_violations(port, SMA_M_KEY_VIOLATIONS, 1);
     if (port->lease_end == NEVER && lease_seconds != 0)
         port->lease_end = now + lease_seconds * SECOND;
     if (begin_trap(port, SMA_TRAP_M_KEY, arrival_slid)) {
@@ -358,33 +376,53 @@ static bool passes_m_key_check(struct port *port, const uint8_t *smp)
     return false;
 }
 
-void sma_violation(int number, int trap, const uint8_t *packet, size_t size)
+void sma_count_violations(int number, int trap, uint16_t count)
+{
+    int counter = trap == SMA_TRAP_P_KEY ? SMA_P_KEY_VIOLATIONS : SMA_Q_KEY_VIOLATIONS;
+
+    count_violations(port_numbered(number), counter, count);
+}
+
+void sma_report_violation(int number, int trap, const struct sma_dropped *dropped)
 {
     struct port *port = port_numbered(number);
     bool is_p_key = trap == SMA_TRAP_P_KEY;
+
+    /* Two limited members of a partition never match, so each multicast would raise a trap. */
+    if (is_p_key && dropped->dlid >= FIRST_MULTICAST_LID && info(port, SMA_MULTICAST_TRAPS_OFF))
+        return;
+    if (begin_trap(port, is_p_key ? SMA_TRAP_P_KEY : SMA_TRAP_Q_KEY, dropped->slid)) {
+        put(port->notice, DROPPED_DLID, dropped->dlid);
+        put(port->notice, DROPPED_KEY, dropped->key);
+        put(port->notice, DROPPED_SL, dropped->sl);
+        put(port->notice, DROPPED_SRC_QP, dropped->src_qp);
+        put(port->notice, DROPPED_DEST_QP, dropped->dest_qp);
+    }
+}
+
+void sma_violation(int number, int trap, const uint8_t *packet, size_t size)
+{
     /* A copy, so that a header which is absent or cut short reads as zeros. */
     uint8_t lrh[LRH_SIZE + GRH_SIZE + BTH_SIZE + DETH_SIZE] = {0};
     memcpy(lrh, packet, size < sizeof lrh ? size : sizeof lrh);
 
     uint8_t *bth = lrh + LRH_SIZE + (sma_get(lrh, LRH_LNH) == LNH_GLOBAL ? GRH_SIZE : 0);
     uint8_t *deth = bth + BTH_SIZE;
-    uint32_t dlid = sma_get(lrh, LRH_DLID), opcode = sma_get(bth, BTH_OPCODE);
+    uint32_t opcode = sma_get(bth, BTH_OPCODE);
 
     if (opcode != UD_SEND && opcode != UD_SEND_IMMEDIATE)
         memset(deth, 0, DETH_SIZE);
+    struct sma_dropped dropped = {
+        .slid = (uint16_t)sma_get(lrh, LRH_SLID),
+        .dlid = (uint16_t)sma_get(lrh, LRH_DLID),
+        .key = trap == SMA_TRAP_P_KEY ? sma_get(bth, BTH_P_KEY) : sma_get(deth, DETH_Q_KEY),
+        .src_qp = sma_get(deth, DETH_SRC_QP),
+        .dest_qp = sma_get(bth, BTH_DEST_QP),
+        .sl = (uint8_t)sma_get(lrh, LRH_SL),
+    };
     sma_data_arrived(number);
-    count_violation(port, is_p_key ? SMA_P_KEY_VIOLATIONS : SMA_Q_KEY_VIOLATIONS);
-    /* Two limited members of a partition never match, so each multicast would raise a trap. */
-    if (is_p_key && dlid >= FIRST_MULTICAST_LID && info(port, SMA_MULTICAST_TRAPS_OFF))
-        return;
-    if (begin_trap(port, is_p_key ? SMA_TRAP_P_KEY : SMA_TRAP_Q_KEY, sma_get(lrh, LRH_SLID))) {
-        put(port->notice, DROPPED_DLID, dlid);
-        put(port->notice, DROPPED_KEY,
-            is_p_key ? sma_get(bth, BTH_P_KEY) : sma_get(deth, DETH_Q_KEY));
-        put(port->notice, DROPPED_SL, sma_get(lrh, LRH_SL));
-        put(port->notice, DROPPED_SRC_QP, sma_get(deth, DETH_SRC_QP));
-        put(port->notice, DROPPED_DEST_QP, sma_get(bth, BTH_DEST_QP));
-    }
+    sma_count_violations(number, trap, 1);
+    sma_report_violation(number, trap, &dropped);
 }
 
 /* ---- Attributes -------------------------------------------------------------------------- */
@@ -414,7 +452,7 @@ static enum status node_info(const struct request *request)
     put(reply, SMA_FIELD(16, 8), CHANNEL_ADAPTER);
     put(reply, SMA_FIELD(24, 8), SMA_NUM_PORTS);
     put64(reply + 4, SMA_SYSTEM_IMAGE_GUID);
-    put64(reply + 12, SMA_NODE_GUID);
+    put64(reply + 12, own_node_guid);
     memcpy(reply + 20, request->port->set.guids, GUID_SIZE);
     put(reply, SMA_FIELD(224, 16), SMA_PARTITION_CAP);
     put(reply, SMA_FIELD(240, 16), SMA_DEVICE_ID);
@@ -440,7 +478,7 @@ static const struct writable {
     {SMA_LID,                     STORE_NOT_0,  FIRST_MULTICAST_LID - 1},
     {SMA_MASTER_SM_LID,           STORE_NOT_0,  FIRST_MULTICAST_LID - 1},
     {SMA_M_KEY_LEASE_PERIOD,      STORE,        0xFFFF},
-    {SMA_LINK_WIDTH_ENABLED,      ENABLE,       WIDTH_1X | WIDTH_4X},
+    {SMA_LINK_WIDTH_ENABLED,      ENABLE,       SMA_WIDTHS},
     {SMA_LINK_DOWN_DEFAULT_STATE, STORE_OR_NOP, SMA_POLLING},
     {SMA_M_KEY_PROTECT_BITS,      STORE,        3},
     {SMA_LMC,                     STORE,        7},
@@ -703,9 +741,9 @@ static const struct initial {
     {SMA_CAPABILITY_MASK,         CAN_TRAP | CAN_MAP_SL | HAS_LED | CAN_TRAP_CAPABILITIES
                                       | CAN_MUTE_MULTICAST_TRAPS
                                       | (SMA_SYSTEM_IMAGE_GUID != 0 ? HAS_SYSTEM_IMAGE_GUID : 0)},
-    {SMA_LINK_WIDTH_ENABLED,      WIDTH_1X | WIDTH_4X},
-    {SMA_LINK_WIDTH_SUPPORTED,    WIDTH_1X | WIDTH_4X},
-    {SMA_LINK_WIDTH_ACTIVE,       WIDTH_4X},
+    {SMA_LINK_WIDTH_ENABLED,      SMA_WIDTHS},
+    {SMA_LINK_WIDTH_SUPPORTED,    SMA_WIDTHS},
+    {SMA_LINK_WIDTH_ACTIVE,       SMA_WIDTHS & WIDTH_4X ? WIDTH_4X : WIDTH_1X},
     {SMA_LINK_SPEED_SUPPORTED,    SPEED_SDR},
     {SMA_LINK_SPEED_ACTIVE,       SPEED_SDR},
     {SMA_LINK_SPEED_ENABLED,      SPEED_SDR},
@@ -722,9 +760,17 @@ static const struct initial {
     {SMA_RESP_TIME_VALUE,         8}, /* we answer within 4.096 us x 2^8, about 1 ms */
 };
 
+void sma_set_guids(uint64_t node_guid, uint64_t port_guid)
+{
+    own_node_guid = node_guid;
+    for (unsigned index = 0; index < SMA_NUM_PORTS; index++)
+        put64(ports[index].set.guids, port_guid + index);
+}
+
 void sma_init(void)
 {
     memset(ports, 0, sizeof ports);
+    sma_set_guids(SMA_NODE_GUID, SMA_PORT_GUID);
     now = 0;
     sma_arrival(1, PERMISSIVE_LID);
     for (unsigned index = 0; index < SMA_NUM_PORTS; index++) {
@@ -733,7 +779,6 @@ void sma_init(void)
         port->defer_end = port->lease_end = port->last_trap = NEVER;
         for (size_t i = 0; i < sizeof initial / sizeof *initial; i++)
             set_info(port, initial[i].field, initial[i].value);
-        put64(port->set.guids, (uint64_t)SMA_PORT_GUID + index);
         put(port->set.p_keys, SMA_FIELD(0, 16), 0xFFFF); /* the default partition, in full */
         for (uint8_t vl = 0; vl < 1 << (SMA_VL_CAP - 1); vl++) {
             port->set.low_arbitration[2 * vl] = port->set.high_arbitration[2 * vl] = vl;

@@ -70,6 +70,9 @@ extern "C" {
 #ifndef SMA_MTU_CAP /* 1 to 5 mean 256, 512, 1024, 2048 and 4096 bytes */
 #define SMA_MTU_CAP 5
 #endif
+#ifndef SMA_WIDTHS /* LinkWidthSupported: 1 means 1x, and 3 means 1x or 4x */
+#define SMA_WIDTHS 3
+#endif
 
 enum { SMA_MAD_SIZE = 256, SMA_ARBITRATION_CAP = 8 };
 enum sma_port_state { SMA_DOWN = 1, SMA_INIT, SMA_ARMED, SMA_ACTIVE };
@@ -133,10 +136,27 @@ struct sma_port {
     uint8_t high_arbitration[2 * SMA_ARBITRATION_CAP];
     bool led;
     uint8_t link_restarts; /* when this changes, send the reply and then take the link down */
+    uint8_t restart_state; /* the PortPhysicalState into which it then goes */
+};
+
+/* The state of a link layer that has a state machine of its own. */
+struct sma_link_state {
+    uint8_t port_state, physical_state, width_active;
+    bool active_enable; /* the port is Armed, and its peer is ready for data */
+};
+
+/* What a trap tells of a packet with a bad P_Key or Q_Key. */
+struct sma_dropped {
+    uint16_t slid, dlid;
+    uint32_t key, src_qp, dest_qp;
+    uint8_t sl;
 };
 
 /* Call this once, before all else. Each link starts down. */
 void sma_init(void);
+
+/* Replaces the GUIDs of the macros above, for a board that has its own. Call it after sma_init. */
+void sma_set_guids(uint64_t node_guid, uint64_t port_guid);
 
 /* Gives the time since power-up. Once a millisecond is often enough. */
 void sma_tick(uint64_t now_ns);
@@ -147,6 +167,9 @@ void sma_link(int number, int up);
 /* Says that a packet came on a data VL. The peer is then Active, and an Armed port follows. */
 void sma_data_arrived(int number);
 
+/* For a link layer that keeps the port's state itself, in place of those two. */
+void sma_follow_link(int number, const struct sma_link_state *link);
+
 /* Says at which port the next SMP arrived, and from which LID. */
 void sma_arrival(int number, uint16_t slid);
 
@@ -155,6 +178,10 @@ int sma_handle(const uint8_t *in, uint8_t *out);
 
 /* Reports a packet, from its LRH on, that the link layer dropped for its P_Key or Q_Key. */
 void sma_violation(int number, int trap, const uint8_t *packet, size_t size);
+
+/* The same for a link layer that counts such packets, and keeps the details of the first. */
+void sma_count_violations(int number, int trap, uint16_t count);
+void sma_report_violation(int number, int trap, const struct sma_dropped *dropped);
 
 /* Returns 1 if `out` holds a trap, which goes to the port's MasterSMLID on its MasterSMSL. */
 int sma_trap(int number, uint8_t *out);

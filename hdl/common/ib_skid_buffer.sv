@@ -1,17 +1,19 @@
 // A pipeline stage with every output registered, ready included, and no loss of throughput.
+`default_nettype none
+
 module ib_skid_buffer #(
     parameter int WIDTH = 8
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
-    input  logic [WIDTH-1:0] s_data,
-    input  logic             s_valid,
+    input  wire  [WIDTH-1:0] s_data,
+    input  wire              s_valid,
     output logic             s_ready,
 
     output logic [WIDTH-1:0] m_data,
     output logic             m_valid,
-    input  logic             m_ready
+    input  wire              m_ready
 );
 
   // Holds the beat that was already on its way when m_ready fell. Full while s_ready is low.
@@ -30,3 +32,5 @@ module ib_skid_buffer #(
   end
 
 endmodule
+
+`default_nettype wire

@@ -1,12 +1,14 @@
 // A counter that stops at all ones. It shows a step two clocks later.
+`default_nettype none
+
 module ib_counter #(
     parameter int WIDTH  = 16,
     parameter int STEP_W = 1
 ) (
-    input logic clk,
+    input wire clk,
 
-    input  logic              clear,
-    input  logic [STEP_W-1:0] step,
+    input  wire               clear,
+    input  wire  [STEP_W-1:0] step,
     output logic [ WIDTH-1:0] count
 );
 
@@ -25,3 +27,5 @@ module ib_counter #(
   assign count = carry_q || wrapped_q ? '1 : sum_q;
 
 endmodule
+
+`default_nettype wire

@@ -2,28 +2,35 @@
 //
 // The verdict is reached as the packet passes, so what must be dropped never takes a slot: a
 // burst of speed-negotiation SMPs cannot crowd out the Get behind it. The stream is two clocks late.
+`default_nettype none
+
 module ib_qp_rx #(
     parameter int DATA_W        = 64,
     parameter int PARTITION_CAP = 8
 ) (
-    input logic clk,
-    input logic rst,
+    input wire clk,
+    input wire rst,
 
     // From ib_link_rx
-    input logic [DATA_W-1:0] data,
-    input logic              valid,
-    input logic              last,
-    input logic [       4:0] verdict,
+    input wire [DATA_W-1:0] data,
+    input wire              valid,
+    input wire              last,
+    input wire [       4:0] verdict,
 
-    input logic [16*PARTITION_CAP-1:0] p_keys,
+    input wire [16*PARTITION_CAP-1:0] p_keys,
 
     output logic [DATA_W-1:0] m_data,
     output logic              m_valid,
     output logic              m_last,
     output logic [       4:0] m_verdict,
     output logic              m_passed,     // with m_last: a data packet passed the link's checks
-    output logic [      63:0] m_lrh,        // each word, from the beat that carries it to the last
-    output logic [     159:0] m_violation   // with a key's verdict: bytes 12 to 31 of its Notice
+    output logic [     159:0] m_violation,  // with a key's verdict: bytes 12 to 31 of its Notice
+
+    // Each from the beat that carries it to the last
+    output logic [ 3:0] m_vl,
+    output logic [15:0] m_dlid,
+    output logic [10:0] m_pkt_len,
+    output logic [31:0] m_first_word  // all of a link packet but its CRC
 );
 
   localparam int BTH = 8 * 8;
@@ -34,10 +41,12 @@ module ib_qp_rx #(
 
   // A GRH is a whole number of beats, so the count just waits for it to pass. It stops at 31.
   logic [4:0] head_beat, grh_beat_q;
-  logic [31:0] lrh_high, lrh_low;
+  logic [31:0] first_word;
+  logic [3:0] vl, sl;
+  logic [1:0] lnh;
   logic has_grh, in_grh;
 
-  assign has_grh = lrh_high[17:16] == ib_pkg::LNH_GLOBAL;
+  assign has_grh = lnh == ib_pkg::LNH_GLOBAL;
   assign in_grh = head_beat == LRH_BEATS && has_grh && grh_beat_q != GRH_BEATS;
 
   always_ff @(posedge clk) begin
@@ -54,8 +63,9 @@ module ib_qp_rx #(
   logic [1:0] pad_cnt;
   logic returning;
 
-  ib_field #(DATA_W,          0, 32) u_lrh_high     (.*, .field(lrh_high));
-  ib_field #(DATA_W,         32, 32) u_lrh_low      (.*, .field(lrh_low));
+  ib_field #(DATA_W,          0, 32) u_first_word   (.*, .field(first_word));
+  ib_field #(DATA_W,         37, 11) u_pkt_len      (.*, .field(pkt_len));
+  ib_field #(DATA_W,         48, 16) u_slid         (.*, .field(slid));
   ib_field #(DATA_W,  BTH +   0,  8) u_opcode       (.*, .field(opcode));
   ib_field #(DATA_W,  BTH +  10,  2) u_pad_cnt      (.*, .field(pad_cnt));
   ib_field #(DATA_W,  BTH +  16, 16) u_p_key        (.*, .field(p_key));
@@ -70,7 +80,7 @@ module ib_qp_rx #(
   ib_field #(DATA_W,  MAD +  56,  8) u_hop_count    (.*, .field(hop_count));
   ib_field #(DATA_W,  MAD + 272, 16) u_dr_dlid      (.*, .field(dr_dlid));
 
-  assign {dlid, pkt_len, slid} = {lrh_high[15:0], lrh_low[26:0]};
+  assign {vl, sl, lnh, dlid} = {first_word[31:28], first_word[23:20], first_word[17:0]};
 
   logic p_key_matches, unused_full_member;
 
@@ -116,10 +126,10 @@ module ib_qp_rx #(
     {smp_q, for_qp_q} <= {verdict == ib_pkg::RX_SMP, verdict == ib_pkg::RX_DATA};
     {m_data, m_valid, m_last, m_verdict} <= {data_q, valid_q, last_q, verdict_q};
     m_passed <= smp_q || for_qp_q;
-    m_lrh <= {lrh_high, lrh_low};
+    {m_vl, m_dlid, m_pkt_len, m_first_word} <= {vl, dlid, pkt_len, first_word};
     m_violation <= {
       slid, dlid, p_key_matches ? q_key : {16'd0, p_key},
-      lrh_high[23:20], 4'd0, has_deth_q ? src_qp : 24'd0, 8'd0, dest_qp, 32'd0
+      sl, 4'd0, has_deth_q ? src_qp : 24'd0, 8'd0, dest_qp, 32'd0
     };
 
     if (smp_q) begin
@@ -127,7 +137,7 @@ module ib_qp_rx #(
       else if (!ends_here_q)                m_verdict <= ib_pkg::DROP_ROUTE;
       else if (!heeded_q)                   m_verdict <= ib_pkg::DROP_METHOD;
     end else if (for_qp_q) begin
-      if (!lrh_high[17])                    m_verdict <= ib_pkg::DROP_RAW;
+      if (!lnh[1])                          m_verdict <= ib_pkg::DROP_RAW;
       else if (qp0_q)                       m_verdict <= ib_pkg::DROP_NOT_SMP;
       else if (!p_key_matches)              m_verdict <= ib_pkg::DROP_P_KEY;
       else if (qp1_q && !is_mad_q)          m_verdict <= ib_pkg::DROP_NOT_MAD;
@@ -139,3 +149,5 @@ module ib_qp_rx #(
   end
 
 endmodule
+
+`default_nettype wire

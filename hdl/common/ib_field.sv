@@ -2,16 +2,18 @@
 //
 // OFFSET and WIDTH are in bits, as in the specification's tables: offset 0 is the top bit of the
 // LRH's first byte. No field crosses a 32-bit boundary.
+`default_nettype none
+
 module ib_field #(
     parameter int DATA_W = 64,
     parameter int OFFSET = 0,
     parameter int WIDTH  = 8
 ) (
-    input logic clk,
+    input wire clk,
 
-    input logic              valid,
-    input logic [       4:0] head_beat,  // the beat's number, stopping at 31
-    input logic [DATA_W-1:0] data,
+    input wire              valid,
+    input wire [       4:0] head_beat,  // the beat's number, stopping at 31
+    input wire [DATA_W-1:0] data,
 
     output logic [WIDTH-1:0] field
 );
@@ -27,3 +29,5 @@ module ib_field #(
   assign unused_bits = ^{data, word};
 
 endmodule
+
+`default_nettype wire

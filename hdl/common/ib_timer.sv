@@ -1,9 +1,11 @@
 // Pulses once every CLOCKS clocks while `run` is high, and starts afresh when it is not.
+`default_nettype none
+
 module ib_timer #(
     parameter logic [31:0] CLOCKS = 512
 ) (
-    input  logic clk,
-    input  logic run,
+    input  wire  clk,
+    input  wire  run,
     output logic expired
 );
 
@@ -19,3 +21,5 @@ module ib_timer #(
   assign expired = run && left_q[WIDTH-1];
 
 endmodule
+
+`default_nettype wire
