@@ -35,6 +35,11 @@ _PIPELINE_CLOCKS = 64  # for a packet that gets no reply to take its effect
 Corrupt = Callable[[Frame], Frame]
 
 
+def _says_armed(packet: Packet) -> bool:
+    is_port_info = bool(packet.smp and packet.smp.attribute_id == PortInfo.ID)
+    return is_port_info and packet.attribute(PortInfo).port_state == PortState.ARMED
+
+
 class Partner:
     """Resets a device, plays the host, and judges all that the device sends.
 
@@ -186,9 +191,11 @@ class Partner:
         return next(iter(own or replies), None)
 
     async def bring_up(self, host: Host | None = None) -> None:
-        """Take the port to Active, as OpenSM would."""
+        """Take the port to Active, as OpenSM would. The host's own port is armed first."""
         host = host or Host()
         while host.request:
+            if _says_armed(host.request):
+                self.port.arm()
             host.receive(reply := await self.request(host.request))
             await self.shake_hands(reply)
 
@@ -236,8 +243,7 @@ class Partner:
 
     async def shake_hands(self, reply: Packet | None) -> None:
         """A port that was just armed may go Active once each end has received the other's Op 0."""
-        shows_port = reply and reply.smp and reply.smp.attribute_id == PortInfo.ID
-        if reply and shows_port and reply.attribute(PortInfo).port_state == PortState.ARMED:
+        if reply and _says_armed(reply):
             gap = LONGEST_UPDATE_GAP if self._flow_control else 0
             await self.within(gap, lambda: self.port.is_active)
             self.port.announce()

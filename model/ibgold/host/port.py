@@ -106,14 +106,16 @@ class HostPort(ManagerPort):
             port.counters.packet("rcv", data.lrh)
             return _TAKEN  # an SMP is for the manager, which judges it itself
         outcome = super().receive(data, bad=bad)
-        if isinstance(data, LinkPacket) and data.fields and not outcome.drop:
-            if data.fields.op == Op.INIT:
-                self.restart_link()
-            elif port.link.state == PortState.INIT:
-                self._step_up(PortState.ARMED)
-                super().receive(data)  # only an Armed port takes its credit
-                self._step_up(PortState.ACTIVE)
+        update = data.fields if isinstance(data, LinkPacket) and not outcome.drop else None
+        if update and update.op == Op.NORMAL and not self.is_active:
+            self.arm()
+            super().receive(data)  # only an Armed port takes its credit
+            self._step_up(PortState.ACTIVE)
         return outcome
+
+    def arm(self) -> None:
+        """Go from Init to Armed, without waiting for the peer."""
+        self._step_up(PortState.ARMED)
 
     def _step_up(self, state: PortState) -> None:
         self.link_port.link.set(PortInfo(port_state=state))

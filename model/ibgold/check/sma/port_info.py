@@ -32,6 +32,10 @@ NO_CHANGE_IF_0 = (
     *("operational_vls", "link_down_default_state", "link_width_enabled", "link_speed_enabled"),
 )
 _IGNORES_DOWN = "iPXE, too, ignores such a Set, and OpenSM activates it."
+_MISSED_PEER = (
+    "A valid value is taken for a bad one, or the port has missed that its peer is armed. "
+    "Any link packet with Op 0 shows that, and the peer may be armed first."
+)
 _REFUSES_DOWN = "That Set was not valid in every field, or got no reply."
 _MOST_SETS = 8
 _GET, _SET = Method.GET, Method.SET
@@ -65,7 +69,8 @@ def check_port_info(answer: Answer, model: PortModel, *, peer_armed: bool) -> li
         is_valid = follow_set(wanted, capabilities, model, peer_armed=peer_armed)
         if is_valid and status and status != Status.BUSY and not asked.attribute_modifier >> 31:
             more = f"Every field of the Set was valid.{_changes(model.port, wanted)}"
-            found.append(answer.wrong(rules.STATUS, type(asked), "status", Status.OK, more))
+            cause = _MISSED_PEER if wanted.port_state == _ACTIVE else None
+            found.append(answer.wrong(rules.STATUS, type(asked), "status", Status.OK, more, cause))
     return found if status else found + _check_shown(answer, wanted, shown, model)
 
 

@@ -8,9 +8,12 @@ from ibgold.endpoint.link.state import DEFER_TIME
 from ibgold.mad.attributes import PhysicalState, PortInfo, PortState
 from ibgold.mad.requests import subn_get, subn_set
 from ibgold.suite.context import TestContext, is_ok
+from ibgold.suite.data_path import vls
 from ibgold.suite.registry import test
+from ibgold.wire.link_packet import LinkPacket, Op
 
 _BRIEF_CLOCKS, _LONG_CLOCKS = 20, 2000
+_OP_1_FROM_MEMORY = "No capture has shown that a peer in Init sends Op 1."
 
 
 @test("configure")
@@ -24,6 +27,22 @@ async def every_change_of_state(t: TestContext) -> None:
         for step in range(t.info.port_state + 1, start + 1):
             await t.set_port(port_state=step)
         await t.try_port(port_state=wanted)
+
+
+@test("configure", Feature.LINK_PACKETS)
+async def an_armed_port_waits_for_a_peer_in_init(t: TestContext) -> None:
+    """A manager arms the two ends of a cable one at a time. Here the device is the first."""
+    await t.learn()
+    t.port_paused = True  # or else it would follow the device to Armed at once
+    await t.set_port(port_state=PortState.ARMED)
+    t.port_model.tolerated_states[PortState.INIT] = _OP_1_FROM_MEMORY
+    t.send(*(LinkPacket.build(op=Op.INIT, vl=vl) for vl in vls(t)))
+    t.tell("the port was armed, and its peer still sent Op 1 from Init")
+    await t.get(PortInfo)
+    t.skip_unless(t.info.port_state == PortState.ARMED, "the port did not stay Armed")
+    t.port_paused = False
+    t.port.announce()
+    await t.set_port(port_state=PortState.ACTIVE)
 
 
 @test("configure")
