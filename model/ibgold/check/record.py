@@ -17,7 +17,7 @@ class Form(Enum):
     SRP = auto()  # the payload of an SRP_CMD, alone
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Tap:
     """The point at which a capture took its packets."""
 

@@ -3,9 +3,11 @@
 Even where no two packets are alike, their headers are: a manager asks each node the same things.
 """
 
+import struct
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import pairwise
 
 from ibgold.check.finding import Finding
 from ibgold.check.offline.head import TRANSACTION, MadHead
@@ -23,19 +25,26 @@ MOST_HEADS, _MOST_EXCHANGES = 16_384, 2048
 _RETURN_PATH_AT = MAD_AT + DirectedSMP.FIELDS["return_path"].span.start
 # The bytes that make a MadHead: all as far as DrDLID, without the PSN and the TransactionID.
 KEY = (
-    slice(LRH.SIZE + BTH.FIELDS["psn"].span.start),
+    slice(0, LRH.SIZE + BTH.FIELDS["psn"].span.start),
     slice(LRH.SIZE + BTH.SIZE, TRANSACTION.start),
     slice(
         MAD_AT + DirectedSMP.FIELDS["attribute_id"].span.start,
         MAD_AT + DirectedSMP.FIELDS["dr_dlid"].span.stop,
     ),
 )
+_KEY_FORM = "".join(
+    f"{part.start - before.stop}x{part.stop - part.start}s"
+    for before, part in pairwise((slice(0), *KEY))
+)
+Key = tuple[bytes, ...]
+key_of: Callable[[bytes], Key] = struct.Struct(_KEY_FORM).unpack_from
 # A finding is placed in a packet, and only whether there is one matters here.
 _ANY_REPLY = {kind.ID: subn_set(kind()) for kind in (NodeInfo, NodeDescription)}
 Compare = Callable[[bytes, bytes], tuple[Finding, ...]]
 
 
-class ValidHead(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class ValidHead:
     """Headers that break no rule, and what is left to check in each packet that has them."""
 
     head: MadHead
@@ -45,10 +54,10 @@ class ValidHead(NamedTuple):
     shows_identity: bool
 
 
-class HeadCache(dict[bytes, ValidHead | None]):
+class HeadCache(dict[Key, ValidHead | None]):
     """By the bytes at KEY. None stands for headers that need the whole checker."""
 
-    def add(self, key: bytes, data: bytes) -> ValidHead | None:
+    def add(self, key: Key, data: bytes) -> ValidHead | None:
         packet = Packet.seal(data[:-TRAILER_SIZE])
         if len(self) >= MOST_HEADS:
             self.clear()

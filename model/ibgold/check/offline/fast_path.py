@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 import anycrc
 
 from ibgold.check.checker import Checker
-from ibgold.check.offline.cache import KEY, HeadCache, Residues, identity_check
+from ibgold.check.offline.cache import HeadCache, Residues, identity_check, key_of
 from ibgold.check.offline.dispatch import CLOCK_JITTER, CaptureDispatcher
 from ibgold.check.record import Form, Record
 from ibgold.check.sma.reply import DATA
@@ -74,11 +74,11 @@ def follow(records: Iterable[Record], checker: Checker, dispatcher: CaptureDispa
     heads, read_headers, size_of = HeadCache(), _LOCAL.unpack_from, _SIZES.get
     see_mad, upper, senders = dispatcher.mad, dispatcher.upper, dispatcher.link.senders
     packet, roce_frame, is_valid_identity = Form.PACKET, Form.ROCE, identity_check(checker.identity)
-    (start, middle, end), first_multicast = KEY, MULTICAST_LIDS.start
-    before_vcrc = slice(-VCRC_SIZE)
+    first_multicast, before_vcrc = MULTICAST_LIDS.start, slice(-VCRC_SIZE)
     residues, bth_at, payload_at = Residues(), LRH.SIZE, LRH.SIZE + BTH.SIZE
     transport = dispatcher.connections.transport
     see_transport, flow_of = transport.see, transport.flows.get
+    head_of = heads.get
     now = fast_count = 0
     for record in records:
         data, time = record.data, record.time or now
@@ -105,12 +105,12 @@ def follow(records: Iterable[Record], checker: Checker, dispatcher: CaptureDispa
                 continue
         elif size > payload_at and _crc16(data) == _VCRC_RESIDUE:
             if size == PACKET_SIZE and data[_CLASS_AT] in _FOLLOWED:
-                key = data[start] + data[middle] + data[end]
-                if valid := heads.get(key) or (key not in heads and heads.add(key, data)):
-                    head, residue, not_zero_at, shows_identity = valid
+                key = key_of(data)
+                if valid := head_of(key) or (key not in heads and heads.add(key, data)):
+                    head, shows_identity = valid.head, valid.shows_identity
                     if (
-                        crc32(data[before_vcrc], 0) == residue
-                        and data[not_zero_at]
+                        crc32(data[before_vcrc], 0) == valid.residue
+                        and data[valid.not_zero_at]
                         and (not shows_identity or is_valid_identity(head.attribute, data[DATA]))
                     ):
                         fast_count += 1
